@@ -1,0 +1,77 @@
+//! Builds the shim, the test apps and the simulated driver, for the command to carry inside it.
+
+use object::read::elf::{Dyn, FileHeader, SectionHeader, Sym};
+use object::{LittleEndian as LE, elf};
+use std::error::Error;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+const SHIM: &str = "libcuwhy_shim.so";
+const FILES: [&str; 3] = [SHIM, "libcuwhy_simulated_driver.so", "cuwhy-test-apps"];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    for path in ["shim", "test-apps", "Cargo.toml", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed={path}");
+    }
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let target = env::var("TARGET")?;
+    // Beside the profiles' folders, so that debug, release and lint builds share one build.
+    let build = out.ancestors().nth(4).ok_or("OUT_DIR is not in a target folder")?.join("bundle");
+    let status = Command::new(env::var("CARGO")?)
+        .args(["build", "--profile=embedded", "--target", &target, "--target-dir"])
+        .arg(&build)
+        .args(["-p", "cuwhy-shim", "-p", "cuwhy-simulated-driver", "-p", "cuwhy-test-apps"])
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .env_remove("CARGO_BUILD_BUILD_DIR")
+        .status()?;
+    if !status.success() {
+        return Err("the shim or the test apps did not build".into());
+    }
+
+    let mut digest = DefaultHasher::new();
+    for name in FILES {
+        let mut bytes = fs::read(build.join(&target).join("embedded").join(name))?;
+        if name == SHIM {
+            loosen_imports(&mut bytes)?;
+        }
+        bytes.hash(&mut digest);
+        fs::write(out.join(name), bytes)?;
+    }
+    println!("cargo::rustc-env=CUWHY_BUNDLE_DIGEST={:016x}", digest.finish());
+    Ok(())
+}
+
+/// A musl program inherits `LD_PRELOAD` too, and dies if the library needs anything of glibc's
+/// that musl lacks. So every import becomes weak, and the C library the only dependency.
+fn loosen_imports(file: &mut [u8]) -> Result<(), Box<dyn Error>> {
+    let original = file.to_vec();
+    let data = original.as_slice();
+    let sections = elf::FileHeader64::<LE>::parse(data)?.sections(LE, data)?;
+    let offset_of = |field: *const u8| field.addr() - data.as_ptr().addr();
+
+    for symbol in sections.symbols(LE, data, elf::SHT_DYNSYM)?.iter().skip(1) {
+        if symbol.is_undefined(LE) {
+            file[offset_of((&raw const symbol.st_info).cast())] =
+                elf::STB_WEAK.0 << 4 | symbol.st_type().0;
+        }
+    }
+
+    let (dynamic, link) = sections
+        .iter()
+        .find_map(|section| section.dynamic(LE, data).transpose())
+        .ok_or("the shim has no dynamic section")??;
+    let strings = sections.strings(LE, data, link)?;
+    let needed = |start: &'static [u8]| {
+        dynamic.iter().find(move |entry| {
+            entry.d_tag(LE) == elf::DT_NEEDED
+                && entry.string(LE, strings).is_ok_and(|name| name.starts_with(start))
+        })
+    };
+    if let (Some(linker), Some(libc)) = (needed(b"ld-linux"), needed(b"libc.so")) {
+        let value = offset_of((&raw const linker.d_val).cast());
+        file[value..value + 8].copy_from_slice(&libc.d_val(LE).to_le_bytes());
+    }
+    Ok(())
+}

@@ -1,0 +1,234 @@
+//! The CUDA API: which functions exist, what each does, and where its arguments are.
+
+mod statuses;
+mod table;
+
+use serde::{Deserialize, Serialize};
+pub use table::{CELLS_USED, FUNCTIONS, NEWEST_VERSION};
+
+/// A function's number within one trace.
+pub type FunctionId = u16;
+
+/// Sampled attribute queries have one counter cell for each attribute.
+pub const ATTRIBUTE_CELLS: usize = 256;
+/// The most stack words that any call is forwarded with.
+pub const MOST_STACK_WORDS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Layer {
+    Driver,
+    Runtime,
+    Library,
+    Gl,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    Unknown,
+    ToDevice,
+    ToHost,
+    OnDevice,
+}
+
+/// How a launch function takes its kernel and shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LaunchForm {
+    /// Kernel, grid, block, shared memory and stream as arguments.
+    Plain,
+    /// A `CUlaunchConfig`, then the kernel.
+    Config,
+    /// An array of `CUDA_LAUNCH_PARAMS`, one for each device.
+    MultiDevice,
+    /// The kernel alone: one block, whose shape was set earlier.
+    Single,
+    /// The kernel and a two-dimensional grid.
+    Grid,
+    Graph,
+}
+
+/// What a function does. Traces store the variant's position, so new ones go at the end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    Other,
+    /// Starts the driver or creates a context.
+    Init,
+    ProcAddress,
+    Launch(LaunchForm),
+    Copy(Direction),
+    Fill,
+    WaitDevice,
+    WaitStream,
+    WaitEvent,
+    RecordEvent,
+    Allocate,
+    Free,
+    Load,
+    /// Ends a module or a context, and with it the kernels' handles.
+    Unload,
+    FindFunction,
+    FindKernel,
+    KernelFunction,
+    BeginCapture,
+    EndCapture,
+    DestroyGraph,
+    SetContext,
+    LastError,
+    /// Asks whether work has finished.
+    Poll,
+    /// A device attribute: a query with an unchanging answer, chosen by its second argument.
+    Attribute,
+    /// Any other query with an unchanging answer.
+    Property,
+    /// Reads or sets state without touching the GPU.
+    State,
+}
+
+/// Where a call keeps its size in bytes. The numbers are argument positions and element sizes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Size {
+    Undecoded,
+    Count(u8, u8),
+    /// A width, with the height in the next argument.
+    Area(u8, u8),
+    /// An array of sizes, with its length in the next argument.
+    List(u8),
+    Copy2d,
+    Copy3d,
+}
+
+/// One signature of a driver function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Variant {
+    /// The CUDA version that introduced it.
+    pub since: u32,
+    pub stream: Option<u8>,
+    pub size: Size,
+}
+
+#[derive(Debug)]
+pub struct Function {
+    /// The name without version or stream decorations.
+    pub name: &'static str,
+    pub layer: Layer,
+    pub kind: Kind,
+    /// The first counter cell of a function that is timed on a sample only.
+    pub cell: Option<u16>,
+    /// The most words that any signature passes on the stack.
+    pub stack_words: u8,
+    /// Oldest first. The runtime has none: its work is decoded where it reaches the driver.
+    pub variants: &'static [Variant],
+}
+
+const fn f(
+    name: &'static str,
+    layer: Layer,
+    kind: Kind,
+    cell: Option<u16>,
+    stack_words: u8,
+    variants: &'static [Variant],
+) -> Function {
+    Function { name, layer, kind, cell, stack_words, variants }
+}
+
+const fn v(since: u32, stream: Option<u8>, size: Size) -> Variant {
+    Variant { since, stream, size }
+}
+
+/// Looks up an undecorated name.
+pub fn find(name: &str) -> Option<FunctionId> {
+    let index = FUNCTIONS.binary_search_by(|function| function.name.cmp(name)).ok()?;
+    Some(index as FunctionId)
+}
+
+/// An entry point's name, taken apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Symbol<'a> {
+    pub name: &'a str,
+    pub layer: Layer,
+    /// 2 for a `_v2` suffix, and 1 for none.
+    pub revision: usize,
+    /// Whether a null stream means the thread's own default stream.
+    pub per_thread: bool,
+}
+
+impl<'a> Symbol<'a> {
+    /// Reads the name of a CUDA function that returns a status.
+    pub fn parse(symbol: &'a str) -> Option<Self> {
+        // CUDA 13 compiles `<<<>>>` to this twin of `cudaLaunchKernel`.
+        let symbol = if symbol.starts_with("__cudaLaunchKernel") { &symbol[2..] } else { symbol };
+        let has_prefix = |prefix| {
+            symbol.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(char::is_uppercase))
+        };
+        let layer = match () {
+            () if has_prefix("cu") => Layer::Driver,
+            () if has_prefix("cuda") => Layer::Runtime,
+            () => return None,
+        };
+        let bare = symbol.strip_suffix("_ptsz").or_else(|| symbol.strip_suffix("_ptds"));
+        let versioned = bare.unwrap_or(symbol);
+        let (name, revision) = versioned
+            .rsplit_once("_v")
+            .and_then(|(name, digits)| Some((name, digits.parse().ok()?)))
+            .unwrap_or((versioned, 1));
+        let returns_status =
+            !matches!(name, "cudaGetErrorName" | "cudaGetErrorString" | "cudaCreateChannelDesc");
+        returns_status.then_some(Self { name, layer, revision, per_thread: bare.is_some() })
+    }
+}
+
+/// The statuses that cuwhy tells apart. The driver and the runtime use the same numbers.
+pub mod status {
+    pub const SUCCESS: u32 = 0;
+    pub const INVALID_VALUE: u32 = 1;
+    pub const OUT_OF_MEMORY: u32 = 2;
+    pub const NOT_INITIALIZED: u32 = 3;
+    pub const SHUTTING_DOWN: u32 = 4;
+    pub const INVALID_CONTEXT: u32 = 201;
+    pub const INVALID_HANDLE: u32 = 400;
+    pub const NOT_FOUND: u32 = 500;
+    pub const NOT_READY: u32 = 600;
+
+    /// Whether the status poisons the context, so that every later call repeats it.
+    pub fn is_sticky(status: u32) -> bool {
+        matches!(status, 214 | 226 | 700 | 702 | 710 | 714..=719 | 721)
+    }
+
+    pub fn name(layer: super::Layer, status: u32) -> Option<&'static str> {
+        let names = match layer {
+            super::Layer::Driver => super::statuses::DRIVER,
+            super::Layer::Runtime => super::statuses::RUNTIME,
+            super::Layer::Library | super::Layer::Gl => return None,
+        };
+        names.iter().find(|(code, _)| *code == status).map(|(_, name)| *name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn decorations_are_dropped() {
+        let symbol = Symbol::parse("cuMemcpyHtoD_v2_ptds").unwrap();
+        assert_eq!((symbol.name, symbol.revision, symbol.per_thread), ("cuMemcpyHtoD", 2, true));
+        let symbol = Symbol::parse("__cudaLaunchKernel").unwrap();
+        assert_eq!((symbol.name, symbol.layer), ("cudaLaunchKernel", Layer::Runtime));
+    }
+
+    #[test]
+    fn lookalikes_are_not_cuda() {
+        for name in ["cudnnCreate", "curl_easy_init", "cudbgMain", "cu", "cudaGetErrorString"] {
+            assert_eq!(Symbol::parse(name), None, "{name}");
+        }
+    }
+
+    #[test]
+    fn every_function_is_found_by_its_name() {
+        for (index, function) in FUNCTIONS.iter().enumerate() {
+            assert_eq!(find(function.name), Some(index as FunctionId));
+            assert_eq!(Symbol::parse(function.name).unwrap().layer, function.layer);
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! A trace file is a run of equal blocks. The first holds the [`Header`]; each of the others
+//! starts with a [`BlockHeader`] that says what it holds.
+
+use crate::Word;
+use crate::api::{CELLS_USED, FunctionId};
+use crate::ledger::Ledger;
+use serde::Serialize;
+use zerocopy::{FromBytes, IntoBytes, KnownLayout};
+
+pub const MAGIC: u64 = u64::from_le_bytes(*b"cuwhy\0\r\n");
+pub const FORMAT_VERSION: u64 = 1;
+pub const EXTENSION: &str = "cuwhy";
+/// Starts a text file that stands in for a trace which is being written on a local disk. The
+/// rest of the file is that trace's path.
+pub const ELSEWHERE: &[u8] = b"cuwhy: this trace is at ";
+
+pub const BLOCK_BYTES: usize = 32 << 10;
+pub const BODY_BYTES: usize = BLOCK_BYTES - size_of::<BlockHeader>();
+
+/// How many functions a trace can name.
+pub const MOST_FUNCTIONS: usize = BODY_BYTES / size_of::<Tally>();
+/// Stands for console writes wherever a function is expected.
+pub const CONSOLE: FunctionId = 0xffe;
+pub const NO_FUNCTION: FunctionId = 0xfff;
+
+/// Times in a trace are ticks of the recording CPU's clock; this converts them.
+#[derive(Clone, Debug, Default, FromBytes, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct ClockAnchor {
+    pub ticks_per_second: Word,
+    /// The ticks that a pair of clock reads adds to what it measures.
+    pub read_cost: Word,
+    /// One moment, on three clocks.
+    pub ticks: Word,
+    pub unix_ns: Word,
+    pub monotonic_ns: Word,
+}
+
+#[derive(Clone, Debug, Default, FromBytes, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct Header {
+    /// Written last.
+    pub magic: Word,
+    pub version: Word,
+    pub id: Word,
+    pub pid: Word,
+    pub clock: ClockAnchor,
+    /// When the shim was loaded, or the process forked.
+    pub born_monotonic_ns: Word,
+    /// When the process called `exit`, or 0.
+    pub exit_ticks: Word,
+    pub peak_rss_bytes: Word,
+    /// How many blocks are in use, this one included. A shorter file has been cut.
+    pub blocks: Word,
+    /// Timeline events that were overwritten or found no room.
+    pub dropped_events: Word,
+    /// Not 0 once the filesystem or a limit has refused more space.
+    pub space_refused: Word,
+    /// Not 0 once trouble in the shim has turned recording off.
+    pub broken: Word,
+    pub console: ConsoleTable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ConsoleKind {
+    Terminal,
+    Pipe,
+    File,
+    Socket,
+    Null,
+}
+
+impl ConsoleKind {
+    pub const ALL: [Self; 5] = [Self::Terminal, Self::Pipe, Self::File, Self::Socket, Self::Null];
+}
+
+#[derive(Clone, Debug, Default, FromBytes, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct ConsoleTotals {
+    pub writes: Word,
+    pub bytes: Word,
+    pub ticks: Word,
+}
+
+/// Indexed by descriptor less one, then by [`ConsoleKind`].
+pub type ConsoleTable = [[ConsoleTotals; ConsoleKind::ALL.len()]; 2];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u64)]
+pub enum BlockKind {
+    /// [`crate::definition::Definition`]s; `used` counts bytes.
+    Definitions = 1,
+    /// One [`Slot`].
+    Slot,
+    /// [`crate::row::Row`]s; here and below `used` counts records.
+    Rows,
+    Histograms,
+    SiteWeights,
+    /// One slot's [`crate::ledger::Mark`]s.
+    Marks,
+    /// A [`Tally`] for each function.
+    Tallies,
+    /// One slot's [`crate::event::Event`]s.
+    Events,
+}
+
+impl BlockKind {
+    pub fn from_word(word: u64) -> Option<Self> {
+        use BlockKind::*;
+        [Definitions, Slot, Rows, Histograms, SiteWeights, Marks, Tallies, Events]
+            .into_iter()
+            .find(|kind| *kind as u64 == word)
+    }
+}
+
+#[derive(Clone, Debug, Default, FromBytes, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct BlockHeader {
+    /// A [`BlockKind`], or 0 while the block is free or being reused.
+    pub kind: Word,
+    /// Grows each time that any block is handed out, so a reader can tell that one was reused.
+    pub sequence: Word,
+    /// How much of the body is complete.
+    pub used: Word,
+    pub slot: Word,
+    /// The thread that the first event belongs to.
+    pub thread: Word,
+    pub reserved: [Word; 3],
+}
+
+/// Calls that found no row to go in. They are counted here, and not timed.
+#[derive(Clone, Debug, Default, FromBytes, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct Tally {
+    pub count: Word,
+    pub failed: Word,
+}
+
+/// Counts every call of a sampled function.
+#[derive(Clone, Debug, Default, FromBytes, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct Cell {
+    pub count: Word,
+    /// The count from which calls are timed again.
+    pub next_sample: Word,
+}
+
+pub const CELLS: usize = 896;
+const _: () = assert!(CELLS_USED <= CELLS && size_of::<Slot>() <= BODY_BYTES);
+
+/// What one thread keeps. The slot of a dead thread goes to a new one, and its totals go on.
+#[derive(Clone, Debug, FromBytes, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct Slot {
+    pub thread: Word,
+    /// The start of the first timed CUDA call, or 0.
+    pub first_ticks: Word,
+    /// The end of the last one.
+    pub last_ticks: Word,
+    /// The function that the thread is in, plus one; 0 for none.
+    pub in_flight: Word,
+    pub in_flight_since: Word,
+    /// Time in the thread's own console writes.
+    pub console_ticks: Word,
+    /// Time that it waited for the stream's lock behind another thread's console write.
+    pub behind_ticks: Word,
+    pub reserved: Word,
+    pub ledger: Ledger,
+    /// Outermost calls, then nested ones.
+    pub cells: [[Cell; CELLS]; 2],
+}

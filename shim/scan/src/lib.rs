@@ -1,0 +1,6 @@
+//! Reads the binaries that a traced program is made of. Every input is untrusted.
+
+#![forbid(unsafe_code)]
+
+pub mod prologue;
+pub mod runtime;

@@ -1,0 +1,49 @@
+//! Recognises the x86-64 function prologues that can be moved to make room for a jump.
+
+/// The length of `jmp rel32`.
+pub const JUMP_BYTES: usize = 5;
+
+/// How many bytes of whole instructions a jump would displace, if all of them are known to do the
+/// same at any address and the first saves a register, which no loop comes back to.
+pub fn movable_bytes(code: &[u8]) -> Option<usize> {
+    let mut length = 0;
+    let mut has_saved = false;
+    while length < JUMP_BYTES || !has_saved {
+        let (bytes, saves) = match code.get(length..)? {
+            [0xf3, 0x0f, 0x1e, 0xfa, ..] if length == 0 => (4, false), // endbr64
+            [0x53 | 0x55, ..] => (1, true),                            // push rbx, rbp
+            [0x41, 0x54..=0x57, ..] => (2, true),                      // push r12 to r15
+            _ if !has_saved => return None,
+            [0x48 | 0x49 | 0x4c | 0x4d | 0x41, 0x89, 0xc0..=0xff, ..] => (3, false), // mov r, r
+            [0x89, 0xc0..=0xff, ..] => (2, false),
+            [0x48, 0x83, 0xec, _, ..] => (4, false), // sub rsp, n
+            [0x48, 0x81, 0xec, _, _, _, _, ..] => (7, false),
+            _ => return None,
+        };
+        length += bytes;
+        has_saved |= saves;
+    }
+    Some(length)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::movable_bytes;
+
+    #[test]
+    fn the_runtimes_prologues_are_known() {
+        assert_eq!(movable_bytes(&[0x55, 0x48, 0x89, 0xe5, 0x41, 0x57, 0x41, 0x56]), Some(6));
+        assert_eq!(movable_bytes(&[0x41, 0x56, 0x41, 0x55, 0x41, 0x54, 0x55]), Some(6));
+        assert_eq!(movable_bytes(&[0xf3, 0x0f, 0x1e, 0xfa, 0x55, 0x48]), Some(5));
+    }
+
+    #[test]
+    fn anything_else_is_left_alone() {
+        let tail_call = [0x55, 0x48, 0x89, 0xe5, 0x5d, 0xe9, 0, 0, 0, 0];
+        let relative_load = [0x55, 0x48, 0x8d, 0x05, 0, 0, 0, 0];
+        let already_patched = [0xe9, 0, 0, 0, 0, 0x57];
+        for code in [&tail_call[..], &relative_load, &already_patched, &[0x55, 0x48, 0x89], &[]] {
+            assert_eq!(movable_bytes(code), None, "{code:x?}");
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Books each outermost call, and the time before it, in the thread's ledger.
+
+use super::work::Work;
+use crate::cold;
+use crate::driver::LEGACY_STREAM;
+use cuwhy_format::Word;
+use cuwhy_format::api::status::SUCCESS;
+use cuwhy_format::api::{Direction, FunctionId, Kind};
+use cuwhy_format::event::Detail;
+use cuwhy_format::layout::{BlockKind, Slot};
+use cuwhy_format::ledger::{Activity, MARKS, Mark, Scale, Stretch, Wait};
+
+const FIRST_MARK_US: u64 = 10_000;
+/// What a copy or a free may take on an idle GPU. Pageable memory moves at a few GB/s.
+const COPY_US: u64 = 30;
+const COPY_BYTES_PER_US: u64 = 2000;
+const FREE_US: u64 = 1000;
+
+pub struct Account {
+    slot: &'static Slot,
+    /// The end of this thread's previous call, or 0.
+    previous_end: u64,
+    /// The slot's console time that has been booked, and its value as this call began.
+    console_booked: u64,
+    console_at_start: u64,
+    next_mark: u64,
+    scale: Scale,
+    stretch: Stretch,
+    pending: Pending,
+    marks: Marks,
+}
+
+/// The streams with work that has not been waited for, each with the event that follows all of it.
+#[derive(Default)]
+struct Pending {
+    streams: [(u64, u64); 4],
+    overflowed: bool,
+}
+
+impl Pending {
+    #[inline]
+    fn add(&mut self, stream: u64) {
+        let index = self.streams.iter().position(|(found, _)| *found == stream);
+        match index.or_else(|| self.streams.iter().position(|(found, _)| *found == 0)) {
+            Some(index) => self.streams[index] = (stream, 0),
+            None => self.overflowed = true,
+        }
+    }
+
+    /// Whether nothing is left.
+    fn finish(&mut self, is_done: impl Fn(u64, u64) -> bool) -> bool {
+        for entry in self.streams.iter_mut().filter(|(stream, event)| is_done(*stream, *event)) {
+            *entry = (0, 0);
+        }
+        !self.overflowed && self.streams.iter().all(|(stream, _)| *stream == 0)
+    }
+}
+
+impl Account {
+    pub fn new(slot: &'static Slot, number: u32, scale: Scale) -> Self {
+        Self {
+            slot,
+            previous_end: 0,
+            console_booked: 0,
+            console_at_start: 0,
+            next_mark: 0,
+            scale,
+            stretch: Stretch::default(),
+            pending: Pending::default(),
+            marks: Marks {
+                marks: &[],
+                used: 0,
+                period: FIRST_MARK_US * scale.microsecond,
+                slot: number,
+            },
+        }
+    }
+
+    pub fn adopt(&mut self) {
+        self.previous_end = 0;
+    }
+
+    #[inline]
+    pub fn is_first_call(&self) -> bool {
+        self.slot.last_ticks.get() == 0
+    }
+
+    #[inline]
+    fn console_ticks(&self) -> u64 {
+        self.slot.console_ticks.get() + self.slot.behind_ticks.get()
+    }
+
+    #[inline(always)]
+    pub fn begin(&mut self, function: FunctionId, start: u64) {
+        self.console_at_start = self.console_ticks();
+        self.slot.in_flight_since.set(start);
+        self.slot.in_flight.set(u64::from(function) + 1);
+    }
+
+    #[inline(always)]
+    pub fn end(&mut self, kind: Kind, work: &Work, status: u32, is_startup: bool, end: u64) {
+        let (slot, ledger) = (self.slot, &self.slot.ledger);
+        let start = slot.in_flight_since.get();
+        let gap = if self.previous_end == 0 { 0 } else { start.saturating_sub(self.previous_end) };
+        let console = (self.console_at_start - self.console_booked).min(gap);
+        ledger.spent[Activity::Console as usize].add(console);
+        ledger.spent[Activity::OwnCode as usize].add(gap - console);
+        // A kernel's printf is written inside a wait. That time is booked with the next gap.
+        let ticks = (end - start).saturating_sub(self.console_ticks() - self.console_at_start);
+        self.console_booked = self.console_at_start;
+        self.previous_end = start + ticks;
+
+        let spent = &ledger.spent[Activity::of(kind) as usize];
+        if is_startup {
+            ledger.startup.add(ticks);
+        } else if status != SUCCESS || matches!(work.detail, Detail::Captured(_)) {
+            spent.add(ticks);
+        } else if let Kind::Launch(_) = kind {
+            spent.add(ticks);
+            self.submit(work, true);
+        } else {
+            self.book_other(kind, work, spent, ticks);
+        }
+        if end >= self.next_mark {
+            self.mark(start, end);
+        }
+        slot.last_ticks.set(end);
+        slot.in_flight.set(0);
+    }
+
+    #[inline(always)]
+    fn submit(&mut self, work: &Work, is_launch: bool) {
+        self.stretch.submit(&self.slot.ledger, is_launch);
+        self.pending.add(work.stream.unwrap_or(LEGACY_STREAM));
+    }
+
+    fn book_other(&mut self, kind: Kind, work: &Work, spent: &Word, ticks: u64) {
+        let microsecond = self.scale.microsecond;
+        let stream = work.stream.unwrap_or(LEGACY_STREAM);
+        let (direction, bytes) = match work.detail {
+            Detail::Bytes(direction, bytes) => (direction, bytes),
+            _ => (Direction::Unknown, 0),
+        };
+        let transfer = (COPY_US + bytes / COPY_BYTES_PER_US) * microsecond;
+        // An asynchronous copy into pageable memory waits all the same.
+        let copy_waits = match direction {
+            Direction::OnDevice => false,
+            Direction::ToDevice => !work.is_async,
+            Direction::ToHost | Direction::Unknown => !work.is_async || ticks > transfer,
+        };
+        let mut drain_all = || {
+            self.pending = Pending::default();
+            true
+        };
+        let wait = match kind {
+            Kind::WaitDevice => Some((0, drain_all())),
+            Kind::Free if !work.is_async && ticks > FREE_US * microsecond => Some((0, drain_all())),
+            Kind::WaitStream => Some((0, self.pending.finish(|found, _| found == stream))),
+            Kind::WaitEvent => Some((0, self.pending.finish(|_, event| event == work.event))),
+            Kind::Copy(_) if copy_waits => {
+                Some((transfer, self.pending.finish(|found, _| found == stream)))
+            }
+            _ => None,
+        };
+        if let Some((allowance, drains)) = wait {
+            self.stretch.wait(&self.slot.ledger, Wait { ticks, allowance, drains }, self.scale);
+        }
+        spent.add(ticks);
+        match kind {
+            Kind::Copy(_) if copy_waits => self.slot.ledger.submissions.add(1),
+            Kind::Copy(_) | Kind::Fill => self.submit(work, false),
+            Kind::RecordEvent => {
+                for entry in self.pending.streams.iter_mut().filter(|(found, _)| *found == stream) {
+                    entry.1 = work.event;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn mark(&mut self, start: u64, end: u64) {
+        if self.slot.first_ticks.get() == 0 {
+            self.slot.first_ticks.set(start);
+        }
+        if self.next_mark != 0 {
+            self.marks.add(self.slot, end);
+        }
+        self.next_mark = end + self.marks.period;
+    }
+}
+
+/// Copies of the ledger over the whole run. When they fill their block, every other one goes.
+struct Marks {
+    marks: &'static [Mark],
+    used: usize,
+    period: u64,
+    slot: u32,
+}
+
+impl Marks {
+    fn add(&mut self, slot: &Slot, now: u64) -> Option<()> {
+        cold::with_trace(|trace| {
+            trace.refresh();
+            if self.marks.is_empty() {
+                self.marks = trace.blocks.for_totals(BlockKind::Marks, self.slot)?.records();
+            }
+            Some(())
+        })?;
+        if self.used == MARKS {
+            for (index, mark) in self.marks[..MARKS].iter().enumerate() {
+                match self.marks[..MARKS].get(2 * index + 1) {
+                    Some(kept) => mark.set(kept.ticks.get(), &kept.ledger),
+                    None => mark.ticks.set(0),
+                }
+            }
+            self.used = MARKS / 2;
+            self.period *= 2;
+        }
+        self.marks[self.used].set(now, &slot.ledger);
+        self.used += 1;
+        Some(())
+    }
+}

@@ -1,0 +1,133 @@
+//! Reads the driver's arguments, laid out as `cuda.h` declares them. Pointers are followed only
+//! once the driver has accepted them.
+
+use crate::cpu::frame::Frame;
+use cuwhy_format::api::{Direction, LaunchForm, Size, Variant};
+use cuwhy_format::definition::Shape;
+
+const MEMORY_TYPE_HOST: u32 = 1;
+const MEMORY_TYPE_UNIFIED: u32 = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Launched {
+    /// A `CUfunction`, a `CUkernel` or a `CUgraphExec`.
+    pub handle: u64,
+    pub shape: Shape,
+    pub stream: u64,
+}
+
+/// The start of `CUlaunchConfig`, and the middle of `CUDA_LAUNCH_PARAMS`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Config {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    stream: u64,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct LaunchParams {
+    function: u64,
+    config: Config,
+    _parameters: usize,
+}
+
+impl Config {
+    #[inline(always)]
+    fn of(self, handle: u64) -> Launched {
+        let shape =
+            Shape { grid: self.grid, block: self.block, dynamic_shared_bytes: self.shared_bytes };
+        Launched { handle, shape, stream: self.stream }
+    }
+}
+
+/// # Safety
+/// The frame must be that of a call with this signature.
+#[inline(always)]
+pub unsafe fn stream(frame: &Frame, variant: &Variant) -> Option<u64> {
+    // SAFETY: the table has the position from the header.
+    variant.stream.map(|position| unsafe { frame.argument(position) })
+}
+
+/// The handle alone, which is safe to read whatever the call returned.
+pub fn launched_handle(frame: &Frame, form: LaunchForm) -> Option<u64> {
+    match form {
+        LaunchForm::Config => Some(frame.register(1)),
+        LaunchForm::MultiDevice | LaunchForm::Graph => None,
+        LaunchForm::Plain | LaunchForm::Single | LaunchForm::Grid => Some(frame.register(0)),
+    }
+}
+
+/// The launch at `index`, which is 0 except in a launch on several devices.
+///
+/// # Safety
+/// The frame must be that of a call with this signature, which has succeeded if it takes a pointer.
+#[inline(always)]
+pub unsafe fn launch(frame: &Frame, variant: &Variant, form: LaunchForm, index: usize) -> Launched {
+    let first = frame.register(0);
+    // SAFETY: as the caller promises.
+    unsafe {
+        let number = |position| frame.argument(position) as u32;
+        let stream = stream(frame, variant).unwrap_or(0);
+        let simple = |grid| Config { grid, block: [0; 3], shared_bytes: 0, stream }.of(first);
+        match form {
+            LaunchForm::Plain => {
+                let (grid, block) = ([1, 2, 3].map(number), [4, 5, 6].map(number));
+                Config { grid, block, shared_bytes: number(7), stream }.of(first)
+            }
+            LaunchForm::Config => (first as *const Config).read_unaligned().of(frame.register(1)),
+            LaunchForm::MultiDevice => {
+                let params = (first as *const LaunchParams).add(index).read_unaligned();
+                params.config.of(params.function)
+            }
+            LaunchForm::Single => simple([1; 3]),
+            LaunchForm::Grid => simple([number(1), number(2), 1]),
+            LaunchForm::Graph => simple([0; 3]),
+        }
+    }
+}
+
+/// The bytes that a call moves or allocates, and their direction where an argument gives it.
+///
+/// # Safety
+/// The frame must be that of a call with this signature. `accepted` says that it succeeded.
+pub unsafe fn size(frame: &Frame, size: Size, accepted: bool) -> Option<(u64, Option<Direction>)> {
+    // SAFETY: as the caller promises. The offsets are those of CUDA_MEMCPY2D and CUDA_MEMCPY3D.
+    unsafe {
+        let word = |index| (frame.register(0) as *const u64).add(index).read_unaligned();
+        let described = |source, target, extent: &[usize]| {
+            let bytes =
+                extent.iter().fold(1, |bytes: u64, index| bytes.saturating_mul(word(*index)));
+            Some((bytes, Some(direction(word(source) as u32, word(target) as u32))))
+        };
+        match size {
+            Size::Count(at, scale) => Some((frame.argument(at).saturating_mul(scale.into()), None)),
+            Size::Area(at, scale) => {
+                let area = frame.argument(at).saturating_mul(frame.argument(at + 1));
+                Some((area.saturating_mul(scale.into()), None))
+            }
+            Size::List(at) if accepted => {
+                let sizes = frame.argument(at) as *const u64;
+                let sizes =
+                    (0..frame.argument(at + 1) as usize).map(|index| sizes.add(index).read());
+                Some((sizes.fold(0, u64::saturating_add), None))
+            }
+            Size::Copy2d if accepted => described(2, 9, &[14, 15]),
+            Size::Copy3d if accepted => described(4, 15, &[22, 23, 24]),
+            _ => None,
+        }
+    }
+}
+
+fn direction(source: u32, target: u32) -> Direction {
+    match (source, target) {
+        (MEMORY_TYPE_UNIFIED, _)
+        | (_, MEMORY_TYPE_UNIFIED)
+        | (MEMORY_TYPE_HOST, MEMORY_TYPE_HOST) => Direction::Unknown,
+        (MEMORY_TYPE_HOST, _) => Direction::ToDevice,
+        (_, MEMORY_TYPE_HOST) => Direction::ToHost,
+        _ => Direction::OnDevice,
+    }
+}

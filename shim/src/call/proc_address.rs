@@ -1,0 +1,36 @@
+//! Wraps what `cuGetProcAddress` returns. The real driver chooses the function.
+
+use crate::cpu::frame::Frame;
+use crate::hooks::Hook;
+use crate::{cold, driver};
+use cuwhy_format::api::{self, FUNCTIONS, Layer, NEWEST_VERSION, Symbol};
+use std::ffi::{CStr, c_char};
+
+const PER_THREAD_DEFAULT_STREAM: u64 = 2;
+
+#[cold]
+pub fn wrap_result(hook: &Hook, frame: &Frame) -> Option<()> {
+    let (name, result) = (frame.register(0) as *const c_char, frame.register(1) as *mut usize);
+    let (version, flags) = (frame.register(2) as u32, frame.register(3));
+    (hook.layer == Layer::Driver && !name.is_null() && !result.is_null()).then_some(())?;
+    // SAFETY: every version of the function starts with these two, and the driver has used both.
+    let (name, real) = unsafe { (CStr::from_ptr(name), result.read_unaligned()) };
+    let mut symbol = Symbol::parse(name.to_str().ok()?).filter(|_| real != 0)?;
+
+    // A request from a later toolkit has a known signature only if it got a known function.
+    let is_known =
+        version <= NEWEST_VERSION || driver::newest_known_address(name, flags) == Some(real);
+    let variants = api::find(symbol.name).map_or(&[][..], |id| FUNCTIONS[usize::from(id)].variants);
+    symbol.revision =
+        variants.iter().filter(|variant| is_known && variant.since <= version).count();
+    symbol.per_thread = flags & PER_THREAD_DEFAULT_STREAM != 0;
+
+    let thunk = cold::with(|shared| {
+        let thunk = shared.hooks.wrap(symbol, real, shared.loader.driver.as_ref()?.base);
+        shared.note_new_functions();
+        thunk
+    })?;
+    // SAFETY: as above.
+    unsafe { result.write_unaligned(thunk) };
+    Some(())
+}

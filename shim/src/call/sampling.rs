@@ -1,0 +1,107 @@
+//! Decides which trivial queries are timed, and which calls have their stacks taken.
+
+use crate::cold;
+use crate::cpu::frame::Frame;
+use crate::hooks::Hook;
+use cuwhy_format::layout::{CELLS, Cell};
+use cuwhy_format::ledger::Scale;
+use cuwhy_format::row::RowKey;
+
+/// This many trivial calls in a row, and timing gives way to sampling.
+const TRIVIAL_RUN: i16 = 8;
+/// After a slow call, timing goes on for one more call for each this many microseconds that it
+/// took, so a query that is slow one time in a hundred stays timed.
+const US_PER_FURTHER_CALL: u64 = 2;
+const MOST_FURTHER_CALLS: u64 = 4096;
+/// The gaps between samples average an eighth of the count so far, up to this.
+const LONGEST_MEAN_GAP: u64 = 1024;
+/// A stack costs up to ten microseconds, so one is taken for each this much time in calls.
+const US_PER_STACK: u64 = 5000;
+
+#[inline]
+pub fn cell_of(hook: &Hook, frame: &Frame) -> usize {
+    usize::from(hook.cell + (frame.register(1) as u16 & hook.cell_mask))
+}
+
+/// Xorshift. The gaps only have to avoid falling into step with the program.
+pub struct Random(u64);
+
+impl Random {
+    pub fn new(seed: u64) -> Self {
+        Self(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1)
+    }
+
+    /// Uniform from 0 to twice the mean.
+    pub fn around(&mut self, mean: u64) -> u64 {
+        self.0 ^= self.0 << 13;
+        self.0 ^= self.0 >> 7;
+        self.0 ^= self.0 << 17;
+        ((u128::from(self.0) * u128::from(2 * mean + 1)) >> 64) as u64
+    }
+}
+
+pub struct Sampler {
+    random: Random,
+    microsecond: u64,
+    /// How many calls the latest trivial sample stands for.
+    pub last_gap: u64,
+    /// How many trivial calls each cell has had in a row; negative after a slow one.
+    runs: [[i16; CELLS]; 2],
+}
+
+impl Sampler {
+    pub fn new(seed: u64, scale: Scale) -> Self {
+        Self {
+            random: Random::new(seed),
+            microsecond: scale.microsecond,
+            last_gap: 1,
+            runs: [[0; _]; _],
+        }
+    }
+
+    /// Sets the cell's next sample, and says whether this one was trivial: under a microsecond.
+    pub fn plan(&mut self, cell: &Cell, nested: bool, index: usize, ticks: u64) -> bool {
+        let run = &mut self.runs[usize::from(nested)][index];
+        if ticks >= self.microsecond {
+            let further = (ticks / self.microsecond / US_PER_FURTHER_CALL).min(MOST_FURTHER_CALLS);
+            *run = (*run).min(-(further as i16));
+            return false;
+        }
+        *run = (*run + 1).min(TRIVIAL_RUN);
+        let mean =
+            if *run < TRIVIAL_RUN { 0 } else { (cell.count.get() / 8).min(LONGEST_MEAN_GAP) };
+        let gap = self.random.around(mean);
+        cell.next_sample.set(cell.count.get() + gap);
+        self.last_gap = gap + 1;
+        true
+    }
+}
+
+/// Takes a stack at random moments of the time that a thread spends in calls.
+pub struct SiteSampler {
+    due_in: i64,
+    period: u64,
+    random: Random,
+}
+
+impl SiteSampler {
+    pub fn new(seed: u64, scale: Scale) -> Self {
+        let (period, mut random) = (US_PER_STACK * scale.microsecond, Random::new(seed));
+        Self { due_in: random.around(period / 2) as i64, period, random }
+    }
+
+    #[inline(always)]
+    pub fn spend(&mut self, key: RowKey, ticks: u64, slot: u32) {
+        self.due_in -= ticks as i64;
+        if self.due_in < 0 {
+            self.sample(key, ticks, slot);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn sample(&mut self, key: RowKey, ticks: u64, slot: u32) {
+        self.due_in = self.random.around(self.period) as i64;
+        cold::if_free(|trace| trace.weigh_site(key, slot, ticks.max(self.period)));
+    }
+}

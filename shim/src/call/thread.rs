@@ -1,0 +1,169 @@
+//! What a thread keeps for itself, and the one way to reach it.
+
+use super::account::Account;
+use super::failures::Failures;
+use super::rows::Rows;
+use super::sampling::{Sampler, SiteSampler};
+use super::timeline::Timeline;
+use super::work::{Decoder, Work};
+use crate::cpu::tls;
+use crate::{cold, live};
+use cuwhy_format::api::{FunctionId, Kind};
+use cuwhy_format::layout::{Cell, Header, NO_FUNCTION, Slot};
+use cuwhy_format::ledger::Scale;
+use std::cell::Cell as Flag;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{Ordering, compiler_fence};
+
+/// A thread that got no slot asks again after this many calls.
+const CALLS_BETWEEN_TRIES: u16 = 4096;
+
+/// The thread-local storage. It starts as zeros.
+#[repr(C)]
+pub struct Local {
+    pub thread: Flag<*mut Thread>,
+    /// Set while the `Thread` is borrowed, which keeps a signal handler out of it.
+    borrowed: Flag<bool>,
+    pub locked: Flag<bool>,
+    pub locked_for_fork: Flag<bool>,
+    pub vforked: Flag<bool>,
+    calls_until_try: Flag<u16>,
+}
+
+/// The outermost call in progress, and what the calls under it have found out.
+pub struct Outermost {
+    /// Where its frame is. A call at or above this is not nested, whatever `longjmp` has skipped.
+    pub depth: usize,
+    pub kind: Kind,
+    /// Whether it is a runtime launch that has yet to reach the driver.
+    pub awaits_launch: bool,
+    pub is_startup: bool,
+    pub inner: FunctionId,
+    pub work: Work,
+}
+
+/// In a forked child this is all zeros.
+#[repr(C)]
+pub struct Thread {
+    /// The cells that the next call is counted in: `nested_cells` inside another call.
+    pub cells: *const Cell,
+    pub nested_cells: *const Cell,
+    pub slot: &'static Slot,
+    pub number: u32,
+    pub anchor_ticks: u64,
+    pub scale: Scale,
+    /// The time of the timed calls under the current one.
+    pub nested_ticks: u64,
+    pub outermost: Outermost,
+    pub rows: Rows,
+    pub timeline: Timeline,
+    pub sites: SiteSampler,
+    pub account: Account,
+    pub decoder: Decoder,
+    pub failures: Failures,
+    pub sampler: Sampler,
+}
+
+impl Thread {
+    pub fn new(slot: &'static Slot, number: u32, header: &'static Header) -> Self {
+        let scale = Scale { microsecond: header.clock.ticks_per_second.get() / 1_000_000 };
+        let seed = header.id.get() ^ u64::from(number);
+        Self {
+            cells: slot.cells[0].as_ptr(),
+            nested_cells: slot.cells[1].as_ptr(),
+            slot,
+            number,
+            anchor_ticks: header.clock.ticks.get(),
+            scale,
+            nested_ticks: 0,
+            outermost: Outermost {
+                depth: usize::MAX,
+                kind: Kind::Other,
+                awaits_launch: false,
+                is_startup: false,
+                inner: NO_FUNCTION,
+                work: Work::NONE,
+            },
+            rows: Rows::new(number),
+            timeline: Timeline::new(header, number),
+            sites: SiteSampler::new(seed, scale),
+            account: Account::new(slot, number, scale),
+            decoder: Decoder::default(),
+            failures: Failures::default(),
+            sampler: Sampler::new(!seed, scale),
+        }
+    }
+
+    /// Hands the slot to a new thread.
+    pub fn adopt(&mut self, id: u64) {
+        self.slot.in_flight.set(0);
+        self.slot.thread.set(id);
+        self.set_nested(false);
+        self.timeline.adopt(id);
+        self.account.adopt();
+        self.decoder.forget_context();
+    }
+
+    #[inline]
+    pub fn is_nested(&self) -> bool {
+        self.cells == self.nested_cells
+    }
+
+    #[inline]
+    pub fn set_nested(&mut self, nested: bool) {
+        self.cells = self.slot.cells[usize::from(nested)].as_ptr();
+        if !nested {
+            self.outermost.depth = usize::MAX;
+        }
+    }
+}
+
+#[inline(always)]
+fn is_live(thread: *mut Thread) -> bool {
+    // SAFETY: a thread's memory is never unmapped, though a fork may have wiped it.
+    !thread.is_null() && unsafe { !(&raw const (*thread).cells).read().is_null() }
+}
+
+#[inline(always)]
+pub fn with_existing<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
+    let local = tls::local();
+    let thread = local.thread.get();
+    if !is_live(thread) || local.borrowed.replace(true) {
+        return None;
+    }
+    compiler_fence(Ordering::SeqCst);
+    // SAFETY: it is this thread's, and the flag makes this the only reference.
+    let Ok(result) = catch_unwind(AssertUnwindSafe(|| work(unsafe { &mut *thread }))) else {
+        // It stays borrowed, so nothing uses it again.
+        live::get()?.turn_off();
+        return None;
+    };
+    compiler_fence(Ordering::SeqCst);
+    local.borrowed.set(false);
+    Some(result)
+}
+
+/// Starts the trace too, if this is the process's first call.
+#[inline(always)]
+pub fn with_new_or_existing<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
+    if !is_live(tls::local().thread.get()) {
+        admit();
+    }
+    with_existing(work)
+}
+
+#[cold]
+#[inline(never)]
+fn admit() {
+    let local = tls::local();
+    if let Some(left) = local.calls_until_try.get().checked_sub(1) {
+        return local.calls_until_try.set(left);
+    }
+    let admitted = cold::with(|shared| {
+        local.thread.set(shared.start_trace()?.admit_thread()?.as_ptr());
+        Some(())
+    });
+    if admitted.is_none() {
+        local.calls_until_try.set(CALLS_BETWEEN_TRIES);
+    }
+}

@@ -1,0 +1,61 @@
+//! A thread's end of the timeline.
+
+use crate::cold;
+use crate::trace::blocks::Block;
+use cuwhy_format::event::{Detail, Event, PackedEvent};
+use cuwhy_format::layout::{Header, NO_FUNCTION};
+
+/// A thread that got no block asks again after this many events.
+const EVENTS_BETWEEN_TRIES: u32 = 4096;
+
+pub struct Timeline {
+    free: &'static [PackedEvent],
+    block: Option<Block>,
+    header: &'static Header,
+    slot: u32,
+    thread: u64,
+    events_until_try: u32,
+}
+
+impl Timeline {
+    pub fn new(header: &'static Header, slot: u32) -> Self {
+        Self { free: &[], block: None, header, slot, thread: 0, events_until_try: 0 }
+    }
+
+    pub fn adopt(&mut self, thread: u64) {
+        self.thread = thread;
+        if !self.free.is_empty() {
+            let detail = Detail::Thread(thread);
+            self.push(Event { start: 0, ticks: 0, function: NO_FUNCTION, queue: 0, detail });
+        }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, event: Event) {
+        if self.free.is_empty() {
+            self.refill();
+        }
+        if let (Some(record), Some(block)) = (self.free.split_off_first(), self.block) {
+            record.set(event);
+            block.header().used.publish(block.header().used.get() + 1);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn refill(&mut self) {
+        if self.events_until_try == 0 {
+            let full = self.block.take();
+            self.block =
+                cold::with_trace(|trace| trace.blocks.for_events(full, self.slot, self.thread));
+            self.events_until_try = if self.block.is_some() { 0 } else { EVENTS_BETWEEN_TRIES };
+        }
+        match self.block {
+            Some(block) => self.free = block.records(),
+            None => {
+                self.events_until_try -= 1;
+                self.header.dropped_events.add_shared(1);
+            }
+        }
+    }
+}

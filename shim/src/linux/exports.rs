@@ -1,0 +1,163 @@
+//! The symbols through which the shim is entered. None of them is a CUDA name.
+
+use super::elf::{self, Export};
+use super::loader::{self, Moment};
+use super::{start, thread};
+use crate::cpu::{forward_after, tls};
+use crate::{console, hooks, live};
+use libc::{Dl_info, iovec};
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem::transmute;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
+
+/// The definition that the shim's own hides: the C library's, or another preloaded library's.
+struct Next {
+    name: &'static CStr,
+    address: AtomicUsize,
+}
+
+impl Next {
+    const fn new(name: &'static CStr) -> Self {
+        Self { name, address: AtomicUsize::new(0) }
+    }
+
+    #[inline]
+    fn get(&self) -> usize {
+        match self.address.load(Ordering::Relaxed) {
+            0 => self.find(),
+            address => address,
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find(&self) -> usize {
+        let _errno = thread::SavedErrno::now();
+        let address = look_up(libc::RTLD_NEXT, self.name);
+        self.address.store(address, Ordering::Relaxed);
+        address
+    }
+}
+
+static DLSYM: Next = Next::new(c"dlsym");
+static DLADDR: Next = Next::new(c"dladdr");
+static WRITE: Next = Next::new(c"write");
+static WRITEV: Next = Next::new(c"writev");
+static VFORK: Next = Next::new(c"vfork");
+
+/// Looks everything up now, so that no signal handler has to.
+pub fn find_next_definitions() {
+    for next in [&DLSYM, &DLADDR, &WRITE, &WRITEV, &VFORK] {
+        next.get();
+    }
+}
+
+/// The C library's own `dlsym`, called from the shim.
+pub fn look_up(handle: *mut c_void, name: &CStr) -> usize {
+    static LIBC_DLSYM: AtomicUsize = AtomicUsize::new(0);
+    let mut dlsym = LIBC_DLSYM.load(Ordering::Relaxed);
+    if dlsym == 0 {
+        dlsym = if start::is_glibc() {
+            // SAFETY: both strings are C strings.
+            unsafe {
+                libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), c"GLIBC_2.2.5".as_ptr()).addr()
+            }
+        } else {
+            let is_it = |export: &Export| {
+                export.name == b"dlsym" && !elf::own_span().contains(&export.address)
+            };
+            elf::find(|module| Some(module.exports().find(is_it)?.address)).unwrap_or(0)
+        };
+        LIBC_DLSYM.store(dlsym, Ordering::Relaxed);
+    }
+    // SAFETY: it is `dlsym`. The black box prevents a tail call, which would change `RTLD_NEXT`.
+    std::hint::black_box(unsafe { transmute::<usize, Dlsym>(dlsym)(handle, name.as_ptr()).addr() })
+}
+
+/// Returns once no other thread is inside `dlopen`, and leaves `dlerror` as it was.
+pub fn wait_for_linker() {
+    let mut info = std::mem::MaybeUninit::uninit();
+    // SAFETY: the pointer is valid.
+    unsafe { dladdr(std::ptr::null(), info.as_mut_ptr()) };
+}
+
+/// Every library that GCC or Clang links calls this from `_init`: after relocation, and before
+/// its constructors. That is how the shim learns of a `dlopen` without wrapping it.
+#[unsafe(no_mangle)]
+extern "C" fn __gmon_start__() {
+    start::on_load();
+}
+
+/// A second chance, for a CUDA library that was linked without `_init`.
+extern "C" fn before_dlsym(_: *mut c_void, name: *const c_char) -> usize {
+    // SAFETY: `dlsym` itself reads the name. Its second byte exists if the first is not the end.
+    if live::get().is_some() && unsafe { *name == b'c' as c_char && *name.add(1) == b'u' as c_char }
+    {
+        loader::examine_new_modules(Moment::Later);
+    }
+    DLSYM.get()
+}
+
+extern "C" fn before_vfork() -> usize {
+    let local = tls::local();
+    if !local.vforked.get() || !thread::is_vfork_child() {
+        thread::VFORK_PARENT.store(std::process::id(), Ordering::Relaxed);
+        local.vforked.set(true);
+    }
+    VFORK.get()
+}
+
+// These two must see their real caller's return address, so they are reached by a jump.
+forward_after!(dlsym, before_dlsym);
+forward_after!(vfork, before_vfork);
+
+/// Programs find a CUDA library's file from the address of one of its functions.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dladdr(address: *const c_void, info: *mut Dl_info) -> c_int {
+    type Dladdr = unsafe extern "C" fn(usize, *mut Dl_info) -> c_int;
+    let real = hooks::behind(address.addr());
+    // SAFETY: it is `dladdr`, with the caller's own pointer.
+    unsafe {
+        let found = transmute::<usize, Dladdr>(DLADDR.get())(real.unwrap_or(address.addr()), info);
+        if real.is_some() && found != 0 {
+            let is_it = |export: &Export| export.address == address.addr();
+            if let Some(name) =
+                elf::find(|module| Some(module.exports().find(is_it)?.name.as_ptr()))
+            {
+                (*info).dli_sname = name.cast();
+                (*info).dli_saddr = address.cast_mut();
+            }
+        }
+        found
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn write(fd: c_int, bytes: *const c_void, count: usize) -> isize {
+    type Write = unsafe extern "C-unwind" fn(c_int, *const c_void, usize) -> isize;
+    // SAFETY: it is `write`, with the caller's own arguments.
+    console::timed(
+        fd,
+        || unsafe { transmute::<usize, Write>(WRITE.get())(fd, bytes, count) },
+        || None,
+    )
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn writev(fd: c_int, parts: *const iovec, count: c_int) -> isize {
+    type Writev = unsafe extern "C-unwind" fn(c_int, *const iovec, c_int) -> isize;
+    // SAFETY: it is `writev`, with the caller's own arguments.
+    console::timed(
+        fd,
+        || unsafe { transmute::<usize, Writev>(WRITEV.get())(fd, parts, count) },
+        || None,
+    )
+}
+
+/// AddressSanitizer refuses to start behind a preloaded library, lest that hide its `malloc`.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const c_char {
+    c"verify_asan_link_order=0".as_ptr()
+}

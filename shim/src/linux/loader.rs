@@ -1,0 +1,201 @@
+//! Examines each module once, when it has been loaded, and hooks the CUDA in it.
+
+use super::elf::{self, Generation, Module};
+use super::memory::Nearby;
+use super::{exports, patch, redirect};
+use crate::cold::{self, Shared};
+use crate::{driver, settings};
+use cuwhy_format::api::Layer;
+use cuwhy_format::definition::{Area, Definition, text};
+use cuwhy_format::libraries::{self, Role};
+use std::ops::{ControlFlow, Range};
+
+/// The simulated driver exports this, so that no report passes it off as a GPU.
+const SIMULATED_MARK: &[u8] = b"cuwhy_simulated_driver";
+const GO_BUILD_ID_NOTE: u32 = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Moment {
+    /// New modules are relocated, and none of their code has run.
+    Loading,
+    /// Any time after that.
+    Later,
+}
+
+#[derive(Default)]
+pub struct Loader {
+    seen: Generation,
+    examined: Vec<Examined>,
+    pub driver: Option<LoadedDriver>,
+}
+
+pub struct LoadedDriver {
+    pub base: usize,
+    /// Whether it has started, and the shim has asked it what it wants to know.
+    pub is_greeted: bool,
+}
+
+/// A module with CUDA in it.
+struct Examined {
+    base: usize,
+    name: Vec<u8>,
+    /// Bytes that we changed. A module that was reloaded at the same address has lost them.
+    witness: Option<(usize, [u8; 8])>,
+    _trampolines: Option<Nearby>,
+}
+
+impl Examined {
+    fn is(&self, module: &Module) -> bool {
+        self.base == module.base()
+            && self.name == module.name()
+            && self.witness.is_none_or(|(address, bytes)| module.read(address) == Some(bytes))
+    }
+}
+
+pub fn examine_new_modules(moment: Moment) {
+    let news =
+        |shared: &mut Shared| Some(elf::generation()).filter(|now| *now != shared.loader.seen);
+    while let Some(generation) = cold::with(news) {
+        // Another thread may still be relocating what it has added to the list.
+        exports::wait_for_linker();
+        cold::with(|shared| {
+            // The linker holds the list still while it calls us, and lets us in again.
+            elf::find(|first| {
+                Some(
+                    (first.generation() == generation).then(|| examine(shared, generation, moment)),
+                )
+            })
+        });
+    }
+}
+
+fn examine(shared: &mut Shared, generation: Generation, moment: Moment) {
+    let seen = std::mem::replace(&mut shared.loader.seen, generation);
+    if generation.unloads != seen.unloads {
+        forget_unloaded(shared);
+    }
+    let mut count = 0u64;
+    elf::each(|_| {
+        count += 1;
+        ControlFlow::Continue(())
+    });
+    // New modules are at the end. Some may have gone again, so this can include old ones.
+    let old = count.saturating_sub(generation.loads - seen.loads);
+    let each_new = |visit: &mut dyn FnMut(&Module)| {
+        let mut index = 0;
+        elf::each(|module| {
+            index += 1;
+            if index > old {
+                visit(&module);
+            }
+            ControlFlow::Continue(())
+        });
+    };
+    let mut redirected = Vec::new();
+    each_new(&mut |module| {
+        if !shared.loader.examined.iter().any(|examined| examined.is(module)) {
+            redirected.extend(examine_one(shared, module, moment));
+        }
+    });
+    for library in redirected {
+        each_new(&mut |module| {
+            if module.span() != library {
+                redirect::bindings(module, library.clone(), &mut shared.hooks);
+            }
+        });
+    }
+    shared.note_new_functions();
+}
+
+fn forget_unloaded(shared: &mut Shared) {
+    let is_gone =
+        |examined: &mut Examined| elf::find(|module| examined.is(module).then_some(())).is_none();
+    for gone in shared.loader.examined.extract_if(.., is_gone) {
+        shared.hooks.release(gone.base);
+        if shared.loader.driver.take_if(|driver| driver.base == gone.base).is_some() {
+            driver::forget();
+        }
+    }
+}
+
+/// Returns the module's addresses if its exports now lead to hooks.
+fn examine_one(shared: &mut Shared, module: &Module, moment: Moment) -> Option<Range<usize>> {
+    let role = libraries::role(module.soname());
+    let path = || text(module.path().as_os_str().as_encoded_bytes());
+    if module.name().is_empty() && module.note(b"Go", GO_BUILD_ID_NOTE).is_some() {
+        shared.note_gap(Area::Console, "Go writes to the console without the C library".into());
+    }
+    let (area, hooked) = match role {
+        Some(Role::OtherGpuApi) => {
+            let why = format!("{} is loaded, and work sent through it is not recorded", path());
+            shared.note_gap(Area::OtherGpuApis, why);
+            return None;
+        }
+        // Its runtime is private. The driver layer sees its work.
+        Some(Role::NvidiaLibrary) => {
+            shared.note(Definition::Library(path()));
+            return None;
+        }
+        // Under WSL the driver is two libraries, and the first calls the second.
+        Some(Role::Driver) if shared.loader.driver.is_some() => return None,
+        Some(Role::Driver) => (Area::Driver, hook_driver(shared, module)),
+        Some(Role::Runtime) => (
+            Area::Runtime,
+            redirect::exports(module, Layer::Runtime, &mut shared.hooks).map(exported),
+        ),
+        _ if patch::may_hold_runtime(module) => {
+            (Area::Runtime, hook_static(shared, module, moment))
+        }
+        _ => return None,
+    };
+    let (changed, trampolines) = hooked.unwrap_or_else(|why| {
+        shared.note_gap(area, format!("the CUDA code in {} is not hooked: {why}", path()));
+        (None, None)
+    });
+    if changed.is_some() {
+        shared.note(Definition::Library(path()));
+    }
+    let is_redirected = changed.is_some() && trampolines.is_none();
+    shared.loader.examined.push(Examined {
+        base: module.base(),
+        name: module.name().into(),
+        witness: changed.and_then(|address| Some((address, module.read(address)?))),
+        _trampolines: trampolines,
+    });
+    is_redirected.then(|| module.span())
+}
+
+/// An address that was changed, and the code that patches lead to.
+type Hooked = Result<(Option<usize>, Option<Nearby>), &'static str>;
+
+fn exported(changed: usize) -> (Option<usize>, Option<Nearby>) {
+    (Some(changed), None)
+}
+
+fn hook_driver(shared: &mut Shared, module: &Module) -> Hooked {
+    for elf::Export { name, address, .. } in module.exports() {
+        if name == SIMULATED_MARK {
+            shared.note(Definition::SimulatedDriver);
+        }
+        driver::offer(name, address);
+    }
+    shared.loader.driver = Some(LoadedDriver { base: module.base(), is_greeted: false });
+    redirect::exports(module, Layer::Driver, &mut shared.hooks).map(exported)
+}
+
+fn hook_static(shared: &mut Shared, module: &Module, moment: Moment) -> Hooked {
+    if settings::get().is_some_and(|settings| !settings.patch) {
+        return Err("CUWHY_PATCH is 0");
+    }
+    if moment == Moment::Later {
+        return Err("it was running before it could be patched");
+    }
+    let Some(patched) = patch::runtime(module, &mut shared.hooks)? else { return Ok((None, None)) };
+    if patched.skipped > 0 {
+        let path = text(module.path().as_os_str().as_encoded_bytes());
+        let why =
+            format!("{} of the runtime's functions in {path} cannot be hooked", patched.skipped);
+        shared.note_gap(Area::Runtime, why);
+    }
+    Ok((Some(patched.first_patch), Some(patched.trampolines)))
+}

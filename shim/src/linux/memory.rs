@@ -1,0 +1,67 @@
+//! Anonymous memory with special properties.
+
+use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE};
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+static KERNEL_WIPES: AtomicBool = AtomicBool::new(false);
+
+pub fn page_bytes() -> usize {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+fn map(hint: usize, bytes: usize) -> Option<NonNull<u8>> {
+    let (protection, flags) = (PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
+    // SAFETY: without MAP_FIXED no existing mapping is touched.
+    let start = unsafe { libc::mmap(hint as *mut _, bytes, protection, flags, -1, 0) };
+    NonNull::new(start.cast()).filter(|_| start != MAP_FAILED)
+}
+
+/// Zeroed memory for a `T`, never freed, that any kind of forked child finds zeroed again.
+pub fn wiped_on_fork<T>() -> Option<NonNull<T>> {
+    let start = map(0, size_of::<T>())?;
+    // SAFETY: the mapping is ours.
+    let result =
+        unsafe { libc::madvise(start.as_ptr().cast(), size_of::<T>(), libc::MADV_WIPEONFORK) };
+    KERNEL_WIPES.store(result == 0, Ordering::Relaxed);
+    Some(start.cast())
+}
+
+/// Before Linux 4.14 only the C library's `fork` clears that memory, through our handler.
+pub fn kernel_wipes_on_fork() -> bool {
+    KERNEL_WIPES.load(Ordering::Relaxed)
+}
+
+/// Memory for code, close to other code.
+pub struct Nearby(Range<usize>);
+
+impl Nearby {
+    /// Looks below `near`, because a program's heap grows upwards from its end.
+    pub fn map(near: usize, reach: usize, bytes: usize) -> Option<Self> {
+        let step = 1 << 20;
+        (1..reach / step)
+            .map_while(|steps| (near & !(step - 1)).checked_sub(steps * step))
+            .find_map(|hint| {
+                let start = map(hint, bytes)?.as_ptr().expose_provenance();
+                Some(Self(start..start + bytes)).filter(|_| start.abs_diff(near) < reach)
+            })
+    }
+
+    pub fn start<T>(&self) -> *mut T {
+        std::ptr::with_exposed_provenance_mut(self.0.start)
+    }
+
+    pub fn make_executable(&self) -> bool {
+        // SAFETY: the mapping is ours.
+        unsafe { libc::mprotect(self.start(), self.0.len(), PROT_READ | libc::PROT_EXEC) == 0 }
+    }
+}
+
+impl Drop for Nearby {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and it is dropped only when no code jumps into it.
+        unsafe { libc::munmap(self.start(), self.0.len()) };
+    }
+}

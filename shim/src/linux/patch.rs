@@ -1,0 +1,80 @@
+//! Hooks a runtime that is linked into a program or a plugin, by patching its entry points.
+
+use super::elf::Module;
+use super::memory::Nearby;
+use crate::cpu::trampoline::{PROLOGUE_BYTES, REACH, Trampoline};
+use crate::hooks::HookTable;
+use cuwhy_format::api::Symbol;
+use cuwhy_scan::runtime::{EntryPoint, entry_points};
+use memmap2::Mmap;
+use object::Object;
+use object::read::elf::ElfFile64;
+use std::fs::File;
+
+/// Every runtime imports these, and little else does, so most files are never opened.
+const TELLTALE_IMPORTS: [&[u8]; 3] = [b"dlvsym", b"gnu_get_libc_version", b"mkfifo"];
+
+pub struct Patched {
+    /// Lives as long as the module.
+    pub trampolines: Nearby,
+    pub first_patch: usize,
+    pub skipped: usize,
+}
+
+pub fn may_hold_runtime(module: &Module) -> bool {
+    module.imports().filter(|name| TELLTALE_IMPORTS.contains(name)).count()
+        >= TELLTALE_IMPORTS.len()
+}
+
+/// `None` if the module holds no runtime. No thread may have entered its code yet.
+pub fn runtime(module: &Module, hooks: &mut HookTable) -> Result<Option<Patched>, &'static str> {
+    let path = if module.name().is_empty() { "/proc/self/exe".into() } else { module.path() };
+    // SAFETY: the file is mapped as code already, so the program relies on it not changing.
+    let file = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
+    let file = file.map_err(|_| "its file cannot be read")?;
+    let elf =
+        ElfFile64::<object::LittleEndian>::parse(&*file).map_err(|_| "its file is not ELF")?;
+    if elf.build_id().ok().flatten().unwrap_or_default() != module.build_id() {
+        return Err("its file has changed since it was loaded");
+    }
+    match entry_points(&file).as_slice() {
+        [] if elf.section_by_name(".nvFatBinSegment").is_some() => {
+            Err("its code is not recognised")
+        }
+        [] => Ok(None),
+        entries => patch(module, entries, hooks).map(Some),
+    }
+}
+
+fn patch(
+    module: &Module,
+    entries: &[EntryPoint],
+    hooks: &mut HookTable,
+) -> Result<Patched, &'static str> {
+    let trampolines =
+        Nearby::map(module.span().start, REACH, entries.len() * size_of::<Trampoline>())
+            .ok_or("there is no free memory near it")?;
+    // SAFETY: the mapping has that size, and zeros are a valid `Trampoline`.
+    let room =
+        unsafe { std::slice::from_raw_parts_mut(trampolines.start::<Trampoline>(), entries.len()) };
+    let patches: Vec<_> = (entries.iter().zip(room))
+        .filter_map(|(entry, trampoline)| {
+            let function = module.base().wrapping_add(entry.address as usize);
+            let prologue = module.read::<PROLOGUE_BYTES>(function)?;
+            let wrap = |original| hooks.wrap(Symbol::parse(entry.name)?, original, module.base());
+            Some((function, trampoline.prepare(function, &prologue, wrap)?))
+        })
+        .collect();
+    let ((first, _), (last, jump)) =
+        patches.first().zip(patches.last()).ok_or("its code is not recognised")?;
+    let write = || {
+        for (function, jump) in &patches {
+            // SAFETY: the code is writable now, and no thread is in it.
+            unsafe { jump.as_ptr().copy_to(*function as *mut u8, jump.len()) };
+        }
+    };
+    (trampolines.make_executable().then_some(()))
+        .and_then(|()| module.with_writable(*first..last + jump.len(), write))
+        .ok_or("the system forbids changing code")?;
+    Ok(Patched { trampolines, first_patch: *first, skipped: entries.len() - patches.len() })
+}

@@ -1,0 +1,86 @@
+//! The shim's start and end in a process, and across `fork`.
+
+use super::loader::{self, Moment};
+use super::{elf, exports, stdio, thread};
+use crate::cpu::{is_linked, tls};
+use crate::{cold, live, settings};
+use std::ffi::c_char;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn() = on_load;
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = on_exit;
+
+unsafe extern "C" {
+    static environ: *const *const c_char;
+}
+
+/// Under any other C library the shim only forwards.
+pub fn is_glibc() -> bool {
+    is_linked!("gnu_get_libc_version")
+}
+
+/// Runs before the first library's constructors, and again whenever one has been loaded.
+pub extern "C" fn on_load() {
+    static STARTED: AtomicBool = AtomicBool::new(false);
+    // SAFETY: it is only read. It is null until the C library has initialised itself.
+    if !is_glibc() || unsafe { environ.is_null() } {
+        return;
+    }
+    if !STARTED.swap(true, Ordering::Relaxed) {
+        let _errno = thread::SavedErrno::now();
+        let _ = std::panic::catch_unwind(start);
+    }
+    loader::examine_new_modules(Moment::Loading);
+}
+
+fn start() -> Option<()> {
+    std::panic::set_hook(Box::new(|_| ()));
+    exports::find_next_definitions();
+    settings::read()?;
+    claim_load_notices()?;
+    live::create()?;
+    // SAFETY: the handlers live as long as the process. Being first, ours is the last to lock.
+    unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+    cold::with(|shared| Some(stdio::hook(shared)))
+}
+
+/// `None` if they go to another copy of the shim, which then does the recording.
+fn claim_load_notices() -> Option<()> {
+    let name = c"__gmon_start__";
+    let receiver = exports::look_up(libc::RTLD_DEFAULT, name);
+    if elf::own_span().contains(&receiver) {
+        return Some(());
+    }
+    // A program built with `-pg` has its own, which it also calls directly, and which acts once.
+    elf::find(|program| {
+        let export = program.exports().find(|export| export.name == name.to_bytes());
+        let ours = (on_load as *const ()).addr().wrapping_sub(program.base());
+        Some(export.and_then(|export| program.replace(export.value, ours)))
+    })?
+}
+
+extern "C" fn before_fork() {
+    cold::before_fork();
+}
+
+extern "C" fn in_parent() {
+    cold::after_fork();
+}
+
+extern "C" fn in_child() {
+    live::reset_in_child();
+    tls::local().thread.set(std::ptr::null_mut());
+    tls::local().vforked.set(false);
+    cold::after_fork();
+}
+
+extern "C" fn on_exit() {
+    if live::get().is_some_and(|live| live.header().is_some()) {
+        cold::with_trace(|trace| Some(trace.note_exit()));
+    }
+}

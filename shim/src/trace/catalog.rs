@@ -1,0 +1,120 @@
+//! Numbers the kernels, queues, launches and failures, and defines each once. A table that is
+//! full answers 0, which reads as "(other)".
+
+use super::Trace;
+use cuwhy_format::definition::{Definition, Device, Failure, Launch, Queue, Target, text};
+use rustc_hash::FxHashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+const MOST_KERNELS: usize = 14 << 10;
+const MOST_NAME_BYTES: usize = 4 << 20;
+/// Past these, a kernel's new shapes share one launch, so that there is room for every kernel.
+const MOST_SHAPES: usize = 10 << 10;
+const MOST_GRAPHS: u32 = 2 << 10;
+const MOST_QUEUES: usize = 3 << 10;
+const MOST_FAILURES: usize = 1 << 10;
+
+#[derive(Default)]
+pub struct Catalog {
+    kernels: Numbers,
+    name_bytes: usize,
+    launches: Numbers,
+    queues: Numbers,
+    failures: Numbers,
+    graphs: FxHashMap<u64, u32>,
+    graph_count: u32,
+    devices: Vec<u32>,
+}
+
+/// Keeps a 64-bit digest of each key and not the key, which the trace holds already.
+#[derive(Default)]
+pub(super) struct Numbers(pub FxHashMap<u64, u32>);
+
+pub(super) fn digest(key: &impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    key.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Trace {
+    /// The key's number in a table, defining it on first sight if the table has fewer than `most`.
+    fn number(
+        &mut self,
+        table: fn(&mut Catalog) -> &mut Numbers,
+        most: usize,
+        key: &impl Hash,
+        define: impl FnOnce(&mut Self, u32) -> Definition,
+    ) -> Option<u32> {
+        let digest = digest(key);
+        let numbers = &table(&mut self.catalog).0;
+        if let Some(number) = numbers.get(&digest) {
+            return Some(*number);
+        }
+        let number = (numbers.len() < most).then_some(numbers.len() as u32 + 1)?;
+        let definition = define(self, number);
+        self.define(&definition)?;
+        table(&mut self.catalog).0.insert(digest, number);
+        Some(number)
+    }
+
+    pub fn kernel(&mut self, name: &[u8]) -> u32 {
+        let most = if self.catalog.name_bytes < MOST_NAME_BYTES { MOST_KERNELS } else { 0 };
+        let define = |trace: &mut Self, number| {
+            trace.catalog.name_bytes += name.len();
+            Definition::Kernel(number, text(name))
+        };
+        self.number(|catalog| &mut catalog.kernels, most, &name, define).unwrap_or(0)
+    }
+
+    pub fn graph(&mut self, handle: u64) -> u32 {
+        let Catalog { graphs, graph_count, .. } = &mut self.catalog;
+        if *graph_count < MOST_GRAPHS && !graphs.contains_key(&handle) {
+            *graph_count += 1;
+            graphs.insert(handle, *graph_count);
+        }
+        graphs.get(&handle).copied().unwrap_or(0)
+    }
+
+    /// Whether the graph had been launched. Its handle may now go to another.
+    pub fn forget_graph(&mut self, handle: u64) -> bool {
+        self.catalog.graphs.remove(&handle).is_some()
+    }
+
+    pub fn launch(&mut self, launch: Launch) -> u32 {
+        let mut number = |launch: Launch, most| {
+            let define = |_: &mut Self, number| Definition::Launch(number, launch);
+            self.number(|catalog| &mut catalog.launches, most, &launch, define)
+        };
+        if matches!(launch.target, Target::Kernel(0) | Target::Graph(0)) {
+            return 0;
+        }
+        number(launch, MOST_SHAPES)
+            .or_else(|| number(Launch { shape: None, queue: 0, ..launch }, usize::MAX))
+            .unwrap_or(0)
+    }
+
+    pub fn queue(&mut self, queue: Queue) -> u16 {
+        let define = |_: &mut Self, number| Definition::Queue(number as u16, queue);
+        self.number(|catalog| &mut catalog.queues, MOST_QUEUES, &queue, define).unwrap_or(0) as u16
+    }
+
+    pub fn failure(
+        &mut self,
+        key: &impl Hash,
+        describe: impl FnOnce(&mut Self) -> Failure,
+    ) -> Option<u32> {
+        let define = |trace: &mut Self, number| Definition::Failure(number, describe(trace));
+        self.number(|catalog| &mut catalog.failures, MOST_FAILURES, key, define)
+    }
+
+    pub fn knows_device(&self, ordinal: u32) -> bool {
+        self.catalog.devices.contains(&ordinal)
+    }
+
+    pub fn add_device(&mut self, device: Device) {
+        if !self.knows_device(device.ordinal) {
+            self.catalog.devices.push(device.ordinal);
+            self.define(&Definition::Device(device));
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Interns stacks, and keeps how much of each row's time came from each.
+
+use super::Trace;
+use super::blocks::Arena;
+use super::catalog::{Numbers, digest};
+use crate::os::stack;
+use cuwhy_format::definition::{Definition, Frame};
+use cuwhy_format::layout::BlockKind;
+use cuwhy_format::row::{RowKey, SiteWeight};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+const MOST_SITES: u32 = 7 << 10;
+/// Kept back for the first sight of failures.
+const SITES_FOR_FAILURES: u32 = 1 << 10;
+const MOST_WEIGHTS: usize = 14 << 10;
+
+#[derive(Default)]
+pub struct Sites {
+    /// By the stack's addresses, which hold until a module is unloaded.
+    numbers: Numbers,
+    count: u32,
+    unloads: u64,
+    /// The span, base and number of each module that a stack has touched.
+    loaded: Vec<(Range<usize>, usize, u32)>,
+    modules: Numbers,
+    weights: FxHashMap<(u64, u32, u32), &'static SiteWeight>,
+    arena: Arena<SiteWeight>,
+}
+
+impl Trace {
+    pub fn failure_site(&mut self) -> u32 {
+        self.site(MOST_SITES + SITES_FOR_FAILURES).unwrap_or(0)
+    }
+
+    /// Credits the calling thread's stack with some of a row's time.
+    pub fn weigh_site(&mut self, key: RowKey, slot: u32, ticks: u64) -> Option<()> {
+        let site = self.site(MOST_SITES)?;
+        let Sites { weights, arena, .. } = &mut self.sites;
+        let index = (key.pack(), slot, site);
+        if !weights.contains_key(&index) && weights.len() < MOST_WEIGHTS {
+            let weight = arena.add(&mut self.blocks, BlockKind::SiteWeights, |weight| {
+                weight.key.set(key.pack());
+                weight.slot.set(slot.into());
+                weight.site.set(site.into());
+            });
+            weights.insert(index, weight?);
+        }
+        weights.get(&index)?.ticks.add(ticks);
+        Some(())
+    }
+
+    fn site(&mut self, most: u32) -> Option<u32> {
+        let addresses = Some(stack::capture()).filter(|addresses| !addresses.is_empty())?;
+        let unloads = stack::unloads();
+        if std::mem::replace(&mut self.sites.unloads, unloads) != unloads {
+            self.sites.numbers.0.clear();
+            self.sites.loaded.clear();
+        }
+        let digest = digest(&addresses);
+        if let Some(number) = self.sites.numbers.0.get(&digest) {
+            return Some(*number);
+        }
+        let number = (self.sites.count < most).then_some(self.sites.count + 1)?;
+        let frames = addresses.iter().filter_map(|address| self.frame(*address)).collect();
+        self.define(&Definition::Site(number, frames))?;
+        self.sites.count = number;
+        self.sites.numbers.0.insert(digest, number);
+        Some(number)
+    }
+
+    fn frame(&mut self, address: usize) -> Option<Frame> {
+        let known = self.sites.loaded.iter().find(|(span, ..)| span.contains(&address));
+        let (base, module) = match known {
+            Some((_, base, module)) => (*base, *module),
+            None => {
+                let loaded = stack::module_at(address)?;
+                let next = self.sites.modules.0.len() as u32 + 1;
+                let number = *self.sites.modules.0.entry(digest(&loaded.module)).or_insert(next);
+                if number == next {
+                    self.define(&Definition::Module(number, loaded.module));
+                }
+                self.sites.loaded.push((loaded.span, loaded.base, number));
+                (loaded.base, number)
+            }
+        };
+        Some(Frame { module, offset: address.wrapping_sub(base) as u64 })
+    }
+}

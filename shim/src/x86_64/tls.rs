@@ -1,0 +1,32 @@
+//! Sixteen bytes of initial-exec thread-local storage: no call to reach them, and no destructor.
+
+use crate::call::thread::Local;
+use std::arch::{asm, global_asm};
+
+global_asm!(
+    ".pushsection .tbss, \"awT\", @nobits",
+    ".balign 8",
+    ".globl cuwhy_local",
+    ".hidden cuwhy_local",
+    ".type cuwhy_local, @object",
+    "cuwhy_local:",
+    ".zero {size}",
+    ".popsection",
+    size = const size_of::<Local>(),
+);
+
+/// `Local` is not `Sync`, so the reference cannot leave the thread that it lives as long as.
+#[inline(always)]
+pub fn local() -> &'static Local {
+    let local: *const Local;
+    // SAFETY: this is the ABI's initial-exec sequence, and zeros are a valid `Local`.
+    unsafe {
+        asm!(
+            "mov {0}, fs:0",
+            "add {0}, [rip + cuwhy_local@gottpoff]",
+            out(reg) local,
+            options(pure, nomem, nostack),
+        );
+        &*local
+    }
+}

@@ -1,0 +1,77 @@
+//! The command line.
+
+use clap::builder::PossibleValuesParser;
+use clap::{Parser, Subcommand};
+use cuwhy::launch::Recording;
+use cuwhy::view::Format;
+use cuwhy_format::settings;
+use cuwhy_test_catalog::APPS;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+#[derive(Parser)]
+#[command(version, about, after_help = "Start with:  cuwhy run -- ./your-program")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub verb: Verb,
+}
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Record a program and its children, and print the report on stderr
+    Run {
+        /// The folder for the trace [default: cuwhy-PROGRAM-DATE-TIME]
+        #[arg(short, long, value_name = "DIR", env = settings::DIR)]
+        output: Option<PathBuf>,
+        #[command(flatten)]
+        recording: Recording,
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+        command: Vec<OsString>,
+    },
+    /// Report on a trace, even of a program that is running or was killed
+    Report {
+        /// The trace's folder
+        #[arg(value_name = "DIR")]
+        trace: PathBuf,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+        /// Write to this file, not to stdout
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Print the library's path, for: LD_PRELOAD=$(cuwhy lib) CUWHY_DIR=DIR CMD
+    Lib {
+        /// Write the library to this file, or into this folder
+        #[arg(short, long, value_name = "PATH")]
+        output: Option<PathBuf>,
+    },
+    /// Run a bundled faulty program and show its report; needs no GPU
+    Demo {
+        #[arg(default_value = APPS[0].name, value_parser = PossibleValuesParser::new(APPS.iter().map(|app| app.name)))]
+        app: String,
+        /// List the programs
+        #[arg(long)]
+        list: bool,
+        /// Run the form that does not have the fault
+        #[arg(long)]
+        cured: bool,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+        /// Keep the trace in this folder
+        #[arg(short, long, value_name = "DIR")]
+        output: Option<PathBuf>,
+    },
+}
+
+/// A mistake on the command line, in one line, with clap's suggestion if it has one.
+pub fn one_line(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let lines = text
+        .lines()
+        .map(str::trim)
+        .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+    let words: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
+    let line = words.join(" ").replace(" tip:", ";");
+    format!("{} (see --help)", line.trim_start_matches("error: "))
+}

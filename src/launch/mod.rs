@@ -1,0 +1,139 @@
+//! Runs a program under the shim.
+
+pub mod bundle;
+mod child;
+pub mod demo;
+mod folder;
+mod inherited;
+mod inspect;
+mod watch;
+
+use crate::report::Report;
+use crate::sites::Symbols;
+use crate::trace::run_record::{Exit, RunRecord};
+use crate::trace::{self, model::Trace};
+use crate::units::Nanos;
+use anyhow::Result;
+pub use child::{end_as, release_streams};
+use cuwhy_format::{privacy, settings};
+pub use folder::Folder;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Instant, SystemTime};
+use std::{env, fmt, io};
+use watch::Watch;
+
+/// The options that the shim takes. Each has a `CUWHY_*` variable, for use without a launcher.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Recording {
+    /// The most that each process's trace may take, such as 64M [default: 128M].
+    #[arg(long, value_name = "SIZE", env = settings::MAX_SIZE, value_parser = settings::parse_max_size)]
+    pub max_size: Option<u64>,
+    /// Give the trace the permissions of an ordinary file, not just its owner's.
+    #[arg(long, env = settings::SHARE, value_parser = clap::builder::FalseyValueParser::new())]
+    pub share: bool,
+}
+
+/// The program could not be started, which a shell reports with a status of its own.
+#[derive(Debug)]
+pub struct NotStarted(OsString, io::Error);
+
+impl NotStarted {
+    pub fn exit_code(&self) -> u8 {
+        if self.1.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
+    }
+}
+
+impl fmt::Display for NotStarted {
+    fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
+        match self.1.kind() {
+            io::ErrorKind::NotFound => write!(to, "{}: command not found", self.0.display()),
+            _ => write!(to, "cannot run {}: {}", self.0.display(), self.1),
+        }
+    }
+}
+
+impl std::error::Error for NotStarted {}
+
+pub struct Recorded {
+    pub exit: Exit,
+    /// An error here does not change how the program ended.
+    pub report: Result<Report>,
+}
+
+/// The user's own preloads stay, and stay first. Another copy of the shim goes.
+fn preload_list(shim: &Path) -> OsString {
+    let earlier = env::var_os("LD_PRELOAD").unwrap_or_default();
+    let entries = earlier.as_bytes().split(|byte| b" :".contains(byte)).map(OsStr::from_bytes);
+    let mut entries: Vec<_> = entries
+        .filter(|entry| !entry.is_empty() && Path::new(entry).file_name() != shim.file_name())
+        .collect();
+    entries.push(shim.as_os_str());
+    entries.join(OsStr::new(":"))
+}
+
+fn instrument(
+    command: &mut Command,
+    folder: &Folder,
+    options: &Recording,
+    uses_asan: bool,
+) -> Result<()> {
+    command
+        .env("LD_PRELOAD", preload_list(&bundle::shim()?))
+        .env(settings::DIR, std::path::absolute(folder.path())?);
+    command.envs(options.max_size.map(|size| (settings::MAX_SIZE, size.to_string())));
+    command.envs(options.share.then_some((settings::SHARE, "1")));
+    // The shim asks for this too, but a program with default options of its own overrides it.
+    if uses_asan {
+        let mut all = OsString::from("verify_asan_link_order=0:");
+        all.push(env::var_os("ASAN_OPTIONS").unwrap_or_default());
+        command.env("ASAN_OPTIONS", all);
+    }
+    Ok(())
+}
+
+/// Runs the command to its end, and reports on it. `shown` is the command line for the report.
+pub fn record(
+    mut command: Command,
+    shown: &[OsString],
+    folder: &Folder,
+    options: &Recording,
+    once_started: impl FnOnce(),
+) -> Result<Recorded> {
+    let program =
+        which::which(command.get_program()).map(|path| inspect::program(&path)).unwrap_or_default();
+    let mut run = RunRecord {
+        command: privacy::mask_command(
+            shown.iter().map(|argument| argument.to_string_lossy().into()),
+        ),
+        start_unix_ns: Nanos(SystemTime::UNIX_EPOCH.elapsed()?.as_nanos() as u64),
+        ..RunRecord::default()
+    };
+    let start = Instant::now();
+    let mut watch = Watch::default();
+    watch.note(Path::new(command.get_program()), program.obstacle);
+    let child = instrument(&mut command, folder, options, program.uses_asan)
+        .and_then(|()| folder.claim(&run))
+        .and_then(|()| child::spawn(command).inspect_err(|_| folder.release()))
+        .inspect_err(|_| folder.remove_if_new())?;
+    once_started();
+    run.pid = Some(child.pid().into());
+    let exit = child.wait(|pid| watch.look(pid))?;
+    run.wall_ns = Some(Nanos(start.elapsed().as_nanos() as u64));
+    run.exit = Some(exit);
+    run.unobserved = watch.unobserved;
+    Ok(Recorded { exit, report: report_and_store(run, folder) })
+}
+
+fn report_and_store(mut run: RunRecord, folder: &Folder) -> Result<Report> {
+    folder.gather();
+    let trace = Trace { run: Some(run.clone()), ..trace::read(folder.path())? };
+    let mut symbols = Symbols::default();
+    let report = Report::new(&trace, &mut symbols);
+    run.names = symbols.names;
+    // On a full disk the earlier record stays, and the report is still worth showing.
+    let _ = folder.update(&run);
+    Ok(report)
+}

@@ -1,0 +1,83 @@
+//! Looks through the program's descendants for any that the shim is not recording, since those
+//! cannot say so themselves. One that lives for only a moment can be missed.
+
+use super::{bundle, inspect};
+use crate::trace::run_record::Unobserved;
+use cuwhy_format::settings;
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+const MOST_UNOBSERVED: usize = 32;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    /// It may have been caught between `exec` and the loading of its libraries.
+    Suspect,
+    Settled,
+}
+
+#[derive(Default)]
+pub struct Watch {
+    verdicts: HashMap<(u32, PathBuf), Verdict>,
+    pub unobserved: Vec<Unobserved>,
+}
+
+fn children(pid: u32) -> Vec<u32> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
+    lists
+        .flat_map(|list| {
+            list.split_whitespace().filter_map(|pid| pid.parse().ok()).collect::<Vec<_>>()
+        })
+        .collect()
+}
+
+fn obstacle(pid: u32) -> Option<&'static str> {
+    let read = |file| {
+        Some(String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).ok()?).into_owned())
+    };
+    inspect::program(Path::new(&format!("/proc/{pid}/exe"))).obstacle.or_else(|| {
+        let maps = read("maps").filter(|maps| !maps.is_empty())?;
+        if !maps.contains(bundle::SHIM_NAME) {
+            return Some("LD_PRELOAD was removed from its environment");
+        }
+        // A program that sets its title overwrites both variables here.
+        let variables = read("environ")?;
+        (variables.contains(bundle::SHIM_NAME)
+            && !variables.contains(&format!("{}=", settings::DIR)))
+        .then_some("CUWHY_DIR was removed from its environment")
+    })
+}
+
+impl Watch {
+    pub fn note(&mut self, program: &Path, obstacle: Option<&str>) {
+        let program = program.file_name().unwrap_or_default().to_string_lossy().into();
+        let entry = obstacle.map(|why| Unobserved { program, why: why.into() });
+        let is_new = |entry: &Unobserved| {
+            self.unobserved.len() < MOST_UNOBSERVED && !self.unobserved.contains(entry)
+        };
+        let entry = entry.filter(is_new);
+        self.unobserved.extend(entry);
+    }
+
+    pub fn look(&mut self, root: u32) {
+        let earlier = std::mem::take(&mut self.verdicts);
+        let mut pending = vec![root];
+        while let Some(pid) = pending.pop() {
+            pending.extend(children(pid));
+            let Ok(program) = fs::read_link(format!("/proc/{pid}/exe")) else { continue };
+            let key = (pid, program);
+            let verdict = match earlier.get(&key) {
+                Some(Verdict::Settled) => Verdict::Settled,
+                Some(Verdict::Suspect) => {
+                    self.note(&key.1, obstacle(pid));
+                    Verdict::Settled
+                }
+                None => obstacle(pid).map_or(Verdict::Settled, |_| Verdict::Suspect),
+            };
+            self.verdicts.insert(key, verdict);
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The command's library. Data flows one way:
+//! [`launch`] records, [`trace`] reads, [`rules`] and [`report`] judge, and [`view`] formats.
+
+pub mod launch;
+pub mod report;
+pub mod rules;
+pub mod sites;
+pub mod trace;
+pub mod units;
+pub mod view;

@@ -1,0 +1,154 @@
+//! Each process on its own. Moments count from the process's start.
+
+use crate::sites::demangle;
+use crate::trace::model::{self, Mark, State, Target};
+use crate::trace::run_record::RunRecord;
+use crate::units::{Bytes, Count, Nanos};
+use cuwhy_format::definition::Queue;
+use cuwhy_format::ledger::Activity;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+const MOST_PERIODS: usize = 12;
+
+#[derive(Serialize)]
+pub struct Process {
+    pub pid: u64,
+    pub host: String,
+    pub rank: Option<u32>,
+    pub command: Vec<String>,
+    pub state: State,
+    pub peak_rss: Bytes,
+    pub wall_ns: Nanos,
+    pub working_ns: Nanos,
+    pub in_flight: Vec<InFlight>,
+    /// The lead thread's time over the whole run.
+    pub periods: Vec<Period>,
+    pub timeline: Timeline,
+}
+
+#[derive(Serialize)]
+pub struct InFlight {
+    pub thread: u64,
+    pub call: String,
+    pub elapsed_ns: Option<Nanos>,
+}
+
+#[derive(Serialize)]
+pub struct Period {
+    pub start_ns: Nanos,
+    pub end_ns: Nanos,
+    pub submissions: Count,
+    pub time_ns: BTreeMap<Activity, Nanos>,
+}
+
+#[derive(Serialize)]
+pub struct Timeline {
+    pub events: Count,
+    pub dropped: Count,
+    pub start_ns: Option<Nanos>,
+    pub end_ns: Option<Nanos>,
+    pub longest: Vec<Event>,
+}
+
+#[derive(Serialize)]
+pub struct Event {
+    pub start_ns: Nanos,
+    pub duration_ns: Nanos,
+    pub thread: u64,
+    pub call: String,
+    pub status: u32,
+    pub kernel: Option<String>,
+    pub bytes: Option<Bytes>,
+    pub queue: Option<Queue>,
+}
+
+pub fn describe(process: &model::Process, run: Option<&RunRecord>) -> Process {
+    // Only the launcher knows when a killed process died.
+    let seen_to_end = run
+        .filter(|run| run.pid == Some(process.pid))
+        .and_then(|run| Some(run.start_unix_ns + run.wall_ns?));
+    let end = if process.state == State::Stopped { seen_to_end } else { Some(process.end) };
+    let in_flight = process.threads.values().filter_map(|thread| {
+        let (function, since) = thread.in_flight.as_ref()?;
+        Some(InFlight {
+            thread: thread.id,
+            call: function.name.clone(),
+            elapsed_ns: end.map(|end| end - *since),
+        })
+    });
+    Process {
+        pid: process.pid,
+        host: process.info.host.clone(),
+        rank: process.info.rank,
+        command: process.info.command.clone(),
+        state: process.state,
+        peak_rss: process.peak_rss,
+        wall_ns: end.unwrap_or(process.end) - process.born,
+        working_ns: process.working(),
+        in_flight: in_flight.collect(),
+        periods: periods(process).unwrap_or_default(),
+        timeline: timeline(&process.timeline, process.born),
+    }
+}
+
+fn periods(process: &model::Process) -> Option<Vec<Period>> {
+    let (_, thread) = process.lead_thread()?;
+    let span = thread.span.as_ref()?;
+    let step = (thread.marks.len() + 1).div_ceil(MOST_PERIODS);
+    let mut marks = vec![Mark { at: span.start, ..Mark::default() }];
+    marks
+        .extend(thread.marks.iter().skip(step - 1).step_by(step).filter(|mark| mark.at < span.end));
+    marks.push(Mark { at: span.end, spent: thread.spent, submissions: thread.submissions });
+    let period = |[from, to]: &[Mark; 2]| Period {
+        start_ns: from.at - process.born,
+        end_ns: to.at - process.born,
+        submissions: to.submissions - from.submissions,
+        time_ns: Activity::ALL
+            .map(|activity| (activity, to.spent[activity] - from.spent[activity]))
+            .into(),
+    };
+    Some(marks.array_windows().map(period).collect())
+}
+
+fn timeline(timeline: &model::Timeline, born: Nanos) -> Timeline {
+    let event = |event: &model::Event| Event {
+        start_ns: event.start - born,
+        duration_ns: event.duration,
+        thread: event.thread,
+        call: event.function.as_ref().map_or("write".into(), |function| function.name.clone()),
+        status: event.status,
+        kernel: match &event.target {
+            Some(Target::Kernel(Some(name))) => Some(demangle::kernel(name)),
+            _ => None,
+        },
+        bytes: event.transfer.map(|(_, bytes)| bytes),
+        queue: event.queue,
+    };
+    Timeline {
+        events: timeline.events,
+        dropped: timeline.dropped,
+        start_ns: timeline.span.as_ref().map(|span| span.start - born),
+        end_ns: timeline.span.as_ref().map(|span| span.end - born),
+        longest: timeline.longest.iter().map(event).collect(),
+    }
+}
+
+/// The lead threads' time, with the untimed calls moved out of their own code.
+pub fn time_by_activity(processes: &[model::Process]) -> BTreeMap<Activity, Nanos> {
+    let mut times: BTreeMap<_, Nanos> = BTreeMap::new();
+    for process in processes {
+        let Some((slot, thread)) = process.lead_thread() else { continue };
+        let mut spent = thread.spent.0;
+        for calls in process.calls.iter().filter(|calls| calls.slot == Some(slot) && !calls.nested)
+        {
+            let moved = calls.estimated.min(spent[Activity::OwnCode as usize]);
+            spent[Activity::OwnCode as usize] = spent[Activity::OwnCode as usize] - moved;
+            spent[Activity::of(calls.function.kind) as usize] += moved;
+        }
+        for (activity, time) in Activity::ALL.into_iter().zip(spent) {
+            *times.entry(activity).or_default() += time;
+        }
+    }
+    times
+}

@@ -1,0 +1,99 @@
+//! Tells real failures from echoes, and from the probes that healthy programs make.
+
+use crate::sites;
+use crate::trace::model::{Failure, Process};
+use cuwhy_format::api::Kind;
+use cuwhy_format::api::status::{self, *};
+use cuwhy_format::libraries::Role;
+use std::collections::HashSet;
+
+const PEER_ACCESS_ALREADY_ENABLED: u32 = 704;
+const GRAPH_UPDATE_REFUSED: u32 = 910;
+
+pub struct Judged<'a> {
+    pub failure: &'a Failure,
+    pub benign: bool,
+    /// Whether it is the fault that poisoned the context. Its repeats are echoes.
+    pub is_fault: bool,
+}
+
+/// The process's failures, earliest first, without their echoes.
+pub fn judge(process: &Process) -> Vec<Judged<'_>> {
+    let mut failures: Vec<_> = process.failures.iter().collect();
+    failures.sort_by_key(|failure| {
+        (failure.first.is_none(), failure.function.kind == Kind::LastError, failure.first)
+    });
+    let mut seen = HashSet::new();
+    let is_new = |failure: &&Failure| {
+        let is_first = seen.insert(failure.status);
+        is_first || !(status::is_sticky(failure.status) || failure.function.kind == Kind::LastError)
+    };
+    let judged = |failure| Judged {
+        failure,
+        benign: is_benign(failure, process),
+        is_fault: status::is_sticky(failure.status),
+    };
+    failures.into_iter().filter(is_new).map(judged).collect()
+}
+
+fn is_benign(failure: &Failure, process: &Process) -> bool {
+    !status::is_sticky(failure.status)
+        && (is_an_answer(failure)
+            || failure.recovered >= failure.count
+            || is_handled_by_library(failure, process))
+}
+
+/// Statuses that are how a question is answered, or that say there was nothing left to do.
+fn is_an_answer(failure: &Failure) -> bool {
+    match (failure.function.name.as_str(), failure.status) {
+        (_, SHUTTING_DOWN | PEER_ACCESS_ALREADY_ENABLED | GRAPH_UPDATE_REFUSED) => true,
+        (
+            "cuCtxGetDevice" | "cuCtxGetCurrent" | "cuCtxGetApiVersion",
+            INVALID_CONTEXT | NOT_INITIALIZED,
+        ) => true,
+        ("cuPointerGetAttribute" | "cudaPointerGetAttributes", INVALID_VALUE) => true,
+        _ => failure.function.kind == Kind::ProcAddress,
+    }
+}
+
+/// Libraries and frameworks check their statuses. If one went on, it coped.
+fn is_handled_by_library(failure: &Failure, process: &Process) -> bool {
+    let caller = failure.site.as_ref().and_then(|stack| sites::role(stack.first()?));
+    let is_library = matches!(
+        caller,
+        Some(Role::Driver | Role::Runtime | Role::NvidiaLibrary | Role::Framework)
+    );
+    let went_on = process.timeline.last_launch > failure.first;
+    is_library
+        && match failure.function.kind {
+            // Extensions that live among the frameworks do not always check these.
+            Kind::Launch(_) | Kind::Copy(_) | Kind::Fill => false,
+            Kind::Free | Kind::Unload => true,
+            _ => went_on || !is_fatal(failure.status),
+        }
+}
+
+/// Whether the status ends a program's use of the GPU, unless the program finds a way round.
+fn is_fatal(status: u32) -> bool {
+    status == OUT_OF_MEMORY
+        || missing_gpu(status).is_some()
+        || matches!(status, 101 | 200 | 209 | 218 | 222 | 999)
+}
+
+/// For a status that means CUDA cannot be used at all, what to do about it.
+pub fn missing_gpu(status: u32) -> Option<&'static str> {
+    Some(match status {
+        34 => {
+            "The program loaded the toolkit's stub libcuda.so. Take the stubs folder off LD_LIBRARY_PATH."
+        }
+        35 => {
+            "The NVIDIA driver is missing, or older than this CUDA runtime. Check nvidia-smi; in a container, pass the GPU in (--gpus all)."
+        }
+        46 => "The GPU is in use in exclusive mode, or unavailable. Check nvidia-smi.",
+        100 => "No GPU is visible. Check nvidia-smi and CUDA_VISIBLE_DEVICES.",
+        802..=804 => {
+            "The driver's parts do not match or are not ready. Check nvidia-smi, and restart after a driver update."
+        }
+        _ => return None,
+    })
+}

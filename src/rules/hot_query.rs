@@ -1,0 +1,87 @@
+//! `hot-query`: a query with an unchanging answer is repeated and costs time.
+
+use super::{Finding, weigh};
+use crate::trace::model::{Calls, Process, Thread, Trace};
+use crate::units::{Count, Nanos};
+use cuwhy_format::api::Kind;
+use cuwhy_format::ledger::Activity;
+use serde_json::json;
+use std::collections::BTreeMap;
+
+/// Once for each of a few devices, by each of a few libraries, is not a loop.
+const FEWEST_REPEATS: Count = Count(25);
+
+#[derive(Default)]
+struct Query<'a> {
+    count: Count,
+    time: Nanos,
+    lost_by_slot: BTreeMap<Option<u64>, Nanos>,
+    /// The attribute and thread that took longest.
+    worst: Option<&'a Calls>,
+}
+
+pub fn find(trace: &Trace) -> Vec<Finding> {
+    trace.processes.iter().flat_map(find_in).collect()
+}
+
+fn time(calls: &Calls) -> Nanos {
+    calls.measured + calls.estimated
+}
+
+/// Calls that were not timed are part of the thread's own code in its ledger.
+fn exposed(calls: &Calls, thread: &Thread) -> Nanos {
+    let share = |activity| thread.exposed[activity].share_of(thread.spent[activity]);
+    calls.measured.times(share(Activity::Query)) + calls.estimated.times(share(Activity::OwnCode))
+}
+
+fn find_in(process: &Process) -> Vec<Finding> {
+    let feeders: BTreeMap<_, _> = process.feeding_threads().collect();
+    let mut queries: BTreeMap<&str, Query> = BTreeMap::new();
+    for calls in &process.calls {
+        let is_query = matches!(calls.function.kind, Kind::Attribute | Kind::Property);
+        let thread = calls.slot.and_then(|slot| feeders.get(&slot));
+        // A query that fails has no answer to keep, and is `failed-call`'s to report.
+        let is_answered = calls.failed < calls.count;
+        if let Some(thread) =
+            thread.filter(|_| is_query && is_answered && !calls.nested && !calls.startup)
+        {
+            let query = queries.entry(&calls.function.name).or_default();
+            query.count += calls.count;
+            query.time += time(calls);
+            *query.lost_by_slot.entry(calls.slot).or_default() += exposed(calls, thread);
+            query.worst = query.worst.filter(|worst| time(worst) >= time(calls)).or(Some(calls));
+        }
+    }
+    queries.into_iter().filter_map(|(name, query)| judge(name, &query, process)).collect()
+}
+
+fn judge(name: &str, query: &Query, process: &Process) -> Option<Finding> {
+    let worst = query.worst.filter(|worst| worst.count >= FEWEST_REPEATS)?;
+    // The cure still asks once.
+    let lost = query.lost_by_slot.values().max()?.times(1.0 - Count(1).share_of(worst.count));
+    let loss = weigh(lost, process)?;
+    let attribute = (worst.function.kind == Kind::Attribute).then_some(worst.subject);
+    let about = if worst.estimated > worst.measured { "about " } else { "" };
+    let mut seen = format!(
+        "{} of {about}{} each, for an answer that does not change",
+        query.count.of("call", "calls"),
+        query.time.per(query.count)
+    );
+    seen.extend(attribute.map(|attribute| format!("; attribute {attribute} costs the most")));
+    let mut fix = String::from("Ask once, before the loop, and keep the answer.");
+    if name == "cudaGetDeviceProperties" {
+        fix += " For a single field, cudaDeviceGetAttribute is far cheaper.";
+    }
+    Some(Finding {
+        id: "hot-query",
+        severity: loss.severity,
+        summary: format!("Repeating {name} cost {about}{}", loss.text),
+        details: vec![seen],
+        evidence: json!({ "call": name, "count": query.count, "total_ns": query.time, "attribute": attribute }),
+        lost: Some(lost),
+        stack: worst.site.clone(),
+        fix,
+        subject: name.into(),
+        pids: vec![process.pid],
+    })
+}

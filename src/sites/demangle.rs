@@ -1,0 +1,48 @@
+//! Readable names for C++ and Rust symbols.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+use std::fmt::{self, Write};
+
+/// A short symbol can expand without end. Past this it stays as it is.
+const LONGEST_NAME: usize = 16 << 10;
+
+struct Bounded(String);
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        (self.0.len() < LONGEST_NAME).then(|| self.0.push_str(text)).ok_or(fmt::Error)
+    }
+}
+
+fn cpp(symbol: &str, options: DemangleOptions) -> Option<String> {
+    let mut name = Bounded(String::new());
+    let parsed = Symbol::new(symbol.as_bytes()).ok().filter(|_| symbol.starts_with("_Z"))?;
+    parsed.structured_demangle(&mut name, &options).ok()?;
+    Some(name.0)
+}
+
+/// With its parameters, which tell overloads apart.
+pub fn kernel(symbol: &str) -> String {
+    cpp(symbol, DemangleOptions::new()).unwrap_or_else(|| symbol.into())
+}
+
+/// The name alone.
+pub fn function(symbol: &str) -> String {
+    let rust = rustc_demangle::try_demangle(symbol)
+        .ok()
+        .filter(|_| !symbol.starts_with("_ZN") || symbol.contains("17h"));
+    rust.map(|name| format!("{name:#}"))
+        .or_else(|| cpp(symbol, DemangleOptions::new().no_params().no_return_type()))
+        .unwrap_or_else(|| symbol.into())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn names_are_readable() {
+        assert_eq!(super::kernel("_Z5scaleIfEvPT_"), "void scale<float>(float*)");
+        assert_eq!(super::kernel("i"), "i");
+        assert_eq!(super::function("_Z5scaleIfEvPT_"), "scale<float>");
+        assert_eq!(super::function("_ZN3app4draw17h0123456789abcdefE"), "app::draw");
+    }
+}

@@ -1,0 +1,111 @@
+//! Finds the user's own line in a stack: the first frame outside the C library, CUDA, generated
+//! stubs and frameworks.
+
+pub mod demangle;
+mod symbols;
+
+use crate::trace::model::{Frame, Stack};
+use cuwhy_format::api::{self, Symbol};
+use cuwhy_format::libraries::{self, Role};
+use serde::Serialize;
+use std::path::Path;
+pub use symbols::{Location, Names, Symbols};
+
+/// Functions that stand between the user's code and CUDA or the console.
+const PLUMBING_FUNCTIONS: &[&str] = &[
+    "__cuda",
+    "__device_stub_",
+    "__wrapper__device_stub_",
+    "libcudart_static_",
+    "alloc::",
+    "core::",
+    "cub::",
+    "cuda::",
+    "cudarc::",
+    "fmt::",
+    "std::",
+    "thrust::",
+    "_IO_",
+];
+const PLUMBING_FILES: &[&str] = &[
+    "/rustc/",
+    "/registry/src/",
+    "/usr/include/",
+    "/include/crt/",
+    "/include/cuda",
+    "/cub/",
+    "/thrust/",
+    ".stub.c",
+];
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Site {
+    pub module: String,
+    pub offset: u64,
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+pub fn file_name(path: &str) -> &str {
+    Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or(path)
+}
+
+/// What the frame's module is, if it is not the user's.
+pub fn role(frame: &Frame) -> Option<Role> {
+    let path = &frame.module.path;
+    let is_installed = path.contains("/site-packages/") || path.contains("/dist-packages/");
+    let name = file_name(path);
+    libraries::role(name.as_bytes())
+        .or(is_installed.then_some(Role::Framework))
+        .or((name.starts_with("python") || name.starts_with("_ctypes.")).then_some(Role::System))
+}
+
+fn is_plumbing(location: &Location) -> bool {
+    let name = location.symbol.as_deref().map(demangle::function).unwrap_or_default();
+    let name = name.trim_start_matches('<');
+    let is_api = Symbol::parse(name.split('<').next().unwrap_or(name))
+        .is_some_and(|symbol| api::find(symbol.name).is_some());
+    is_api
+        || PLUMBING_FUNCTIONS.iter().any(|start| name.starts_with(start))
+        || location
+            .file
+            .as_ref()
+            .is_some_and(|file| PLUMBING_FILES.iter().any(|part| file.contains(part)))
+}
+
+/// nvcc gives each kernel a host function of its name, which only calls the kernel's stub.
+fn is_kernels_host_side(location: &Location, stub: &str) -> bool {
+    let symbol = location.symbol.as_deref().unwrap_or_default();
+    let kernel = symbol.trim_start_matches(['_', 'Z', 'L']);
+    !kernel.is_empty()
+        && stub.split_once("__device_stub_").is_some_and(|(_, rest)| rest.contains(kernel))
+}
+
+impl Symbols {
+    /// With no frame of the user's, the first one in a framework will do.
+    pub fn site(&mut self, stack: &Stack) -> Option<Site> {
+        let site = |frame: &Frame, location: Location| Site {
+            module: frame.module.path.clone(),
+            offset: frame.offset,
+            function: location.symbol.as_deref().map(demangle::function),
+            file: location.file,
+            line: location.line,
+        };
+        let mut stub = String::new();
+        for frame in stack.iter().filter(|frame| role(frame).is_none()) {
+            for location in self.locations(frame) {
+                if !is_plumbing(&location) && !is_kernels_host_side(&location, &stub) {
+                    return Some(site(frame, location));
+                }
+                if let Some(symbol) =
+                    location.symbol.filter(|symbol| !symbol.contains("__wrapper_"))
+                {
+                    stub = symbol;
+                }
+            }
+        }
+        let fallback = stack.iter().find(|frame| role(frame) == Some(Role::Framework));
+        Some(site(fallback.or(stack.first())?, Location::default()))
+    }
+}

@@ -1,0 +1,93 @@
+//! One process's names and facts, and looking them up by number.
+
+use super::model::{Frame, Stack, Target};
+use cuwhy_format::api::{FunctionId, Kind};
+use cuwhy_format::definition::{
+    self, Definition, Device, Failure, Function, Gap, Launch, Module, Queue,
+};
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+/// More than the shim ever records, so that a damaged stack stays cheap.
+const MOST_FRAMES: usize = 128;
+
+#[derive(Default)]
+pub struct Definitions {
+    pub process: definition::Process,
+    pub driver_version: Option<u32>,
+    pub simulated: bool,
+    pub devices: Vec<Device>,
+    pub settings: BTreeMap<String, String>,
+    pub libraries: Vec<String>,
+    pub gaps: Vec<Gap>,
+    pub functions: BTreeMap<FunctionId, Rc<Function>>,
+    pub queues: HashMap<u16, Queue>,
+    pub launches: HashMap<u32, Launch>,
+    pub failures: HashMap<u32, Failure>,
+    pub kernels: HashMap<u32, Rc<str>>,
+    modules: HashMap<u32, Rc<Module>>,
+    sites: HashMap<u32, Stack>,
+    pub damaged: u64,
+}
+
+impl Definitions {
+    pub fn add_all(&mut self, bytes: &[u8]) {
+        for definition in Definition::decode_all(bytes) {
+            match definition {
+                Some(definition) => self.add(definition),
+                None => self.damaged += 1,
+            }
+        }
+    }
+
+    fn add(&mut self, definition: Definition) {
+        match definition {
+            Definition::Process(process) => self.process = process,
+            Definition::Function(id, function) => drop(self.functions.insert(id, function.into())),
+            Definition::DriverVersion(version) => self.driver_version = Some(version),
+            Definition::SimulatedDriver => self.simulated = true,
+            Definition::Device(device) => self.devices.push(device),
+            Definition::Setting(name, value) => drop(self.settings.insert(name, value)),
+            Definition::Library(path) => self.libraries.push(path),
+            Definition::Gap(gap) => self.gaps.push(gap),
+            Definition::Module(id, module) => drop(self.modules.insert(id, module.into())),
+            Definition::Site(id, frames) => {
+                let resolve = |frame: &definition::Frame| {
+                    Some(Frame {
+                        module: self.modules.get(&frame.module)?.clone(),
+                        offset: frame.offset,
+                    })
+                };
+                self.sites
+                    .insert(id, frames.iter().take(MOST_FRAMES).filter_map(resolve).collect());
+            }
+            Definition::Kernel(id, name) => drop(self.kernels.insert(id, name.into())),
+            Definition::Queue(id, queue) => drop(self.queues.insert(id, queue)),
+            Definition::Launch(id, launch) => drop(self.launches.insert(id, launch)),
+            Definition::Failure(id, failure) => drop(self.failures.insert(id, failure)),
+        }
+    }
+
+    pub fn function(&self, id: FunctionId) -> Option<Rc<Function>> {
+        self.functions.get(&id).cloned()
+    }
+
+    pub fn site(&self, id: u64) -> Option<Stack> {
+        self.sites.get(&u32::try_from(id).ok()?).cloned()
+    }
+
+    /// What a launch definition launched. One that is missing is "(other)".
+    pub fn target(&self, launch: u32, function: FunctionId) -> Target {
+        let is_graph = |function: &Rc<Function>| {
+            function.kind == Kind::Launch(cuwhy_format::api::LaunchForm::Graph)
+        };
+        match self.launches.get(&launch).map(|launch| launch.target) {
+            Some(definition::Target::Kernel(kernel)) => {
+                Target::Kernel(self.kernels.get(&kernel).cloned())
+            }
+            Some(definition::Target::Graph(graph)) => Target::Graph(graph),
+            None if self.functions.get(&function).is_some_and(is_graph) => Target::Graph(0),
+            None => Target::Kernel(None),
+        }
+    }
+}

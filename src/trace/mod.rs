@@ -1,0 +1,102 @@
+//! Reads a trace folder into one in-memory model. A trace is untrusted: it may be cut short,
+//! damaged, from elsewhere, or still being written.
+
+mod blocks;
+mod definitions;
+pub mod durations;
+pub mod model;
+mod process;
+pub mod run_record;
+mod threads;
+mod timeline;
+mod totals;
+
+use anyhow::{Context, Result, bail};
+use cuwhy_format::layout::{ELSEWHERE, EXTENSION};
+use model::{Trace, Unreadable};
+use run_record::RunRecord;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+const LONGEST_PATH: u64 = 4096;
+
+/// Opens a regular file, and never blocks on a pipe that stands in its place.
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    let file =
+        File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    if file.metadata()?.is_file() {
+        Ok(file)
+    } else {
+        Err(io::Error::other("it is not a regular file"))
+    }
+}
+
+fn is_process_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == EXTENSION)
+}
+
+/// Whether writing to this path would destroy a recording.
+pub fn is_trace_file(path: &Path) -> bool {
+    path.exists() && (is_process_file(path) || path.ends_with(RunRecord::FILE))
+}
+
+/// The folder's process files, sorted by name.
+pub fn process_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths =
+        fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| is_process_file(path));
+    paths.sort();
+    Ok(paths)
+}
+
+/// Where the trace is, if this file only points to one on a local disk.
+pub fn elsewhere(path: &Path) -> Option<PathBuf> {
+    let mut text = Vec::new();
+    open_regular(path).ok()?.take(LONGEST_PATH).read_to_end(&mut text).ok()?;
+    let target = PathBuf::from(OsString::from_vec(text.strip_prefix(ELSEWHERE)?.into()));
+    (target.file_name() == path.file_name()).then_some(target)
+}
+
+fn read_process(path: &Path) -> Result<model::Process> {
+    let file = match elsewhere(path) {
+        Some(local) => open_regular(&local).with_context(|| {
+            format!(
+                "its process has not exited cleanly, and {} is on that process's host",
+                local.display()
+            )
+        })?,
+        None => open_regular(path)?,
+    };
+    process::read(&file)
+}
+
+/// Reads a folder, or one process's file. It fails only if there is nothing at all to report.
+pub fn read(path: &Path) -> Result<Trace> {
+    let files = if path.is_file() { Ok(vec![path.into()]) } else { process_files(path) };
+    let files =
+        files.with_context(|| format!("cannot read the trace folder {}", path.display()))?;
+    let mut trace = Trace::default();
+    let mut skip = |file: &Path, error: anyhow::Error| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy().into();
+        trace.unreadable.push(Unreadable { name, why: format!("{error:#}") });
+    };
+    let run = RunRecord::read(path).map_err(|error| skip(&path.join(RunRecord::FILE), error));
+    let read = |file: &PathBuf| read_process(file).map_err(|error| skip(file, error)).ok();
+    trace.processes = files.iter().filter_map(read).collect();
+    trace.processes.sort_by_key(|process| (process.info.rank, process.born, process.pid));
+    trace.run = run.ok().flatten();
+    if trace.processes.is_empty() && trace.run.is_none() {
+        let folder = path.display();
+        match trace.unreadable.first() {
+            Some(Unreadable { name, why }) => bail!("no readable trace in {folder}: {name}: {why}"),
+            None => bail!(
+                "no trace in {folder}: no recorded process called CUDA, or this is not a trace folder"
+            ),
+        }
+    }
+    Ok(trace)
+}

@@ -1,0 +1,54 @@
+//! What `cuwhy run` saw from outside the program, kept beside the processes' files.
+
+use crate::sites::Names;
+use crate::units::Nanos;
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use std::io::{BufReader, ErrorKind, Read};
+use std::path::Path;
+
+const LARGEST_FILE: u64 = 16 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unobserved {
+    pub program: String,
+    pub why: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunRecord {
+    /// With its secrets masked.
+    pub command: Vec<String>,
+    pub pid: Option<u64>,
+    pub start_unix_ns: Nanos,
+    /// `None` while the program runs, as is `exit`.
+    pub wall_ns: Option<Nanos>,
+    pub exit: Option<Exit>,
+    pub unobserved: Vec<Unobserved>,
+    /// The source locations of the report's sites, so that it reads the same elsewhere.
+    pub names: Names,
+}
+
+impl RunRecord {
+    pub const FILE: &str = "run.json";
+
+    pub fn read(folder: &Path) -> Result<Option<Self>> {
+        let file = match super::open_regular(&folder.join(Self::FILE)) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                return Ok(None);
+            }
+            file => file?,
+        };
+        serde_json::from_reader(BufReader::new(file.take(LARGEST_FILE))).context("it is damaged")
+    }
+}

@@ -1,0 +1,133 @@
+//! Times, counts and sizes. Their arithmetic saturates, because a trace can hold anything.
+
+use serde::{Deserialize, Serialize};
+use std::fmt::{self, Display};
+use std::iter::Sum;
+use std::ops::{Add, AddAssign, Sub};
+
+macro_rules! quantity {
+    ($name:ident) => {
+        #[derive(
+            Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize,
+        )]
+        #[serde(transparent)]
+        pub struct $name(pub u64);
+
+        impl $name {
+            pub const ZERO: Self = Self(0);
+
+            pub fn times(self, factor: f64) -> Self {
+                Self((self.0 as f64 * factor) as u64)
+            }
+
+            /// What part of `whole` this is; 0 if the whole is nothing.
+            pub fn share_of(self, whole: Self) -> f64 {
+                if whole.0 == 0 { 0.0 } else { self.0 as f64 / whole.0 as f64 }
+            }
+        }
+
+        impl Add for $name {
+            type Output = Self;
+            fn add(self, other: Self) -> Self {
+                Self(self.0.saturating_add(other.0))
+            }
+        }
+
+        impl Sub for $name {
+            type Output = Self;
+            fn sub(self, other: Self) -> Self {
+                Self(self.0.saturating_sub(other.0))
+            }
+        }
+
+        impl AddAssign for $name {
+            fn add_assign(&mut self, other: Self) {
+                *self = *self + other;
+            }
+        }
+
+        impl Sum for $name {
+            fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+                parts.fold(Self::ZERO, Add::add)
+            }
+        }
+    };
+}
+
+quantity!(Nanos);
+quantity!(Count);
+quantity!(Bytes);
+
+impl Nanos {
+    pub const fn micros(micros: u64) -> Self {
+        Self(micros * 1000)
+    }
+
+    pub const fn millis(millis: u64) -> Self {
+        Self(millis * 1_000_000)
+    }
+
+    pub fn per(self, count: Count) -> Self {
+        Self(self.0 / count.0.max(1))
+    }
+}
+
+impl Count {
+    /// "1 write", "2 writes".
+    pub fn of(self, one: &str, many: &str) -> String {
+        format!("{self} {}", if self.0 == 1 { one } else { many })
+    }
+}
+
+/// Two or three significant digits, in the largest unit that gives at least 1.
+fn scaled(value: u64, units: &[(f64, &str)], to: &mut fmt::Formatter) -> fmt::Result {
+    let (size, unit) = units.iter().rfind(|(size, _)| value as f64 >= *size).unwrap_or(&units[0]);
+    let value = value as f64 / size;
+    write!(to, "{value:.*} {unit}", usize::from(value < 9.95 && *size > 1.0))
+}
+
+impl Display for Nanos {
+    fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
+        scaled(self.0, &[(1.0, "ns"), (1e3, "µs"), (1e6, "ms"), (1e9, "s"), (3.6e12, "h")], to)
+    }
+}
+
+impl Display for Bytes {
+    fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
+        scaled(self.0, &[(1.0, "B"), (1e3, "kB"), (1e6, "MB"), (1e9, "GB"), (1e12, "TB")], to)
+    }
+}
+
+impl Display for Count {
+    fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            0..1000 => write!(to, "{}", self.0),
+            _ => write!(to, "{},{:03}", Self(self.0 / 1000), self.0 % 1000),
+        }
+    }
+}
+
+/// A share from 0 to 1, as a percentage that never rounds something down to nothing.
+pub fn percent(share: f64) -> String {
+    match share * 100.0 {
+        0.0 => "0%".into(),
+        ..0.05 => "under 0.1%".into(),
+        percent @ ..0.95 => format!("{percent:.1}%"),
+        percent => format!("{percent:.0}%"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_read_as_people_write_them() {
+        assert_eq!(Count(1_002_003).to_string(), "1,002,003");
+        assert_eq!(
+            [0, 734_000, 7_300_000_000].map(|ns| Nanos(ns).to_string()),
+            ["0 ns", "734 µs", "7.3 s"]
+        );
+        assert_eq!([0.0001, 0.004, 0.8].map(percent), ["under 0.1%", "0.4%", "80%"]);
+    }
+}

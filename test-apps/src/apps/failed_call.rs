@@ -1,0 +1,17 @@
+//! Asks for more threads in a block than any GPU allows, and looks wonderfully fast.
+
+use crate::gpu::{Gpu, ONE_BLOCK, Result};
+use cudarc::driver::LaunchConfig;
+
+const FRAMES: u32 = 100;
+
+pub fn run(cured: bool) -> Result {
+    let gpu = Gpu::open()?;
+    let shape =
+        if cured { ONE_BLOCK } else { LaunchConfig { block_dim: (2048, 1, 1), ..ONE_BLOCK } };
+    for _ in 0..FRAMES {
+        // SAFETY: see `advance`.
+        let _unchecked = unsafe { gpu.advance(&300_000).launch(shape) };
+    }
+    gpu.expect_counters(if cured { FRAMES } else { 0 })
+}
