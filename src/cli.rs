@@ -45,6 +45,9 @@ pub enum Verb {
         /// Write the library to this file, or into this folder
         #[arg(short, long, value_name = "PATH")]
         output: Option<PathBuf>,
+        /// Print the folder of the simulated libcuda.so.1 instead, for LD_LIBRARY_PATH
+        #[arg(long, conflicts_with = "output")]
+        simulated_driver: bool,
     },
     /// Run a bundled faulty program and show its report; needs no GPU
     Demo {

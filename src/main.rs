@@ -39,7 +39,7 @@ fn main() -> ExitCode {
     let result = match verb {
         Verb::Run { output, recording, command } => run(output, &recording, &command),
         Verb::Report { trace, format, output } => report(&trace, format, output).map(done),
-        Verb::Lib { output } => lib(output).map(done),
+        Verb::Lib { output, simulated_driver } => lib(output, simulated_driver).map(done),
         Verb::Demo { list: true, .. } => list_apps().map(done),
         Verb::Demo { app, cured, format, output, .. } => {
             demo(&app, cured, format, output).map(done)
@@ -99,10 +99,11 @@ fn report(path: &Path, format: Format, output: Option<PathBuf>) -> Result<()> {
         .with_context(|| format!("cannot write {}", output.display()))
 }
 
-fn lib(output: Option<PathBuf>) -> Result<()> {
+fn lib(output: Option<PathBuf>, simulated_driver: bool) -> Result<()> {
     let path = match output {
         Some(folder) if folder.is_dir() => bundle::write_shim(&folder.join(bundle::SHIM_NAME))?,
         Some(path) => bundle::write_shim(&path)?,
+        None if simulated_driver => bundle::simulated_driver()?,
         None => bundle::shim()?,
     };
     Ok(io::stdout().write_all(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat())?)

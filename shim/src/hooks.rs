@@ -15,6 +15,7 @@ use std::mem::MaybeUninit;
 pub const QUERY_HOOKS: usize = 512;
 /// Enough for the driver and some fifteen runtimes.
 pub const HOOKS: usize = 8192;
+const LATER_ARGUMENTS: u8 = 4;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(32))]
@@ -29,6 +30,9 @@ pub struct Hook {
     pub kind: Kind,
     pub layer: Layer,
     pub stack_words: u8,
+    /// How many more it may take: all, if it is not known, and a few in a later runtime, which
+    /// can add arguments to a function and keep its name.
+    pub spare_words: u8,
     /// `None` when the signature is not known, and no argument may be decoded.
     pub variant: Option<&'static Variant>,
 }
@@ -142,7 +146,6 @@ fn describe(symbol: Symbol, function: FunctionId, real: usize) -> Hook {
     let known = FUNCTIONS.get(usize::from(function));
     let kind = known.map_or(Kind::Other, |known| known.kind);
     let variant = known.and_then(|known| known.variants.get(symbol.revision.checked_sub(1)?));
-    let has_signature = symbol.layer != Layer::Driver || variant.is_some();
     let cell = known.and_then(|known| known.cell);
     Hook {
         real,
@@ -153,9 +156,12 @@ fn describe(symbol: Symbol, function: FunctionId, real: usize) -> Hook {
         per_thread: symbol.per_thread,
         kind,
         layer: symbol.layer,
-        stack_words: known
-            .filter(|_| has_signature)
-            .map_or(MOST_STACK_WORDS as u8, |known| known.stack_words),
+        stack_words: known.map_or(0, |known| known.stack_words),
+        spare_words: match (known, variant, symbol.layer) {
+            (_, Some(_), _) => 0,
+            (Some(_), _, Layer::Runtime) => LATER_ARGUMENTS,
+            _ => MOST_STACK_WORDS as u8,
+        },
         variant,
     }
 }

@@ -76,10 +76,10 @@ fn is_plumbing(location: &Location) -> bool {
 
 /// nvcc gives each kernel a host function of its name, which only calls the kernel's stub.
 fn is_kernels_host_side(location: &Location, stub: &str) -> bool {
-    let symbol = location.symbol.as_deref().unwrap_or_default();
-    let kernel = symbol.trim_start_matches(['_', 'Z', 'L']);
-    !kernel.is_empty()
-        && stub.split_once("__device_stub_").is_some_and(|(_, rest)| rest.contains(kernel))
+    let name = location.symbol.as_deref().map(demangle::function).unwrap_or_default();
+    let kernel = name.split('<').next().and_then(|name| name.rsplit("::").next()).unwrap_or(&name);
+    stub.split_once("__device_stub_")
+        .is_some_and(|(_, rest)| rest.contains(&format!("{}{kernel}", kernel.len())))
 }
 
 impl Symbols {

@@ -132,7 +132,7 @@ const DEEP_BACKLOG: u64 = 256;
 
 impl Stretch {
     /// Notes a submission. The call's own time must already be in `spent`.
-    #[inline]
+    #[inline(always)]
     pub fn submit(&mut self, ledger: &Ledger, is_launch: bool) {
         ledger.submissions.add(1);
         ledger.unawaited.add(1);

@@ -43,21 +43,40 @@ impl Work {
         Self { detail: Detail::None, queue: 0, is_async: false, stream: None, event: 0 };
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct LaunchKey {
-    launched: Launched,
-    context: u64,
+/// A launch and its context as whole words, which stay in registers and compare in one step.
+#[derive(Clone, Copy, Eq)]
+struct LaunchKey([u64; 6]);
+
+impl LaunchKey {
+    #[inline(always)]
+    fn new(Launched { handle, shape, stream }: Launched, context: u64) -> Self {
+        let ([x, y, z], [width, height, depth]) =
+            (shape.grid.map(u64::from), shape.block.map(u64::from));
+        let shared = u64::from(shape.dynamic_shared_bytes);
+        Self([
+            handle,
+            stream,
+            context,
+            x | y << 32,
+            z | shared << 32,
+            width | height << 21 | depth << 42,
+        ])
+    }
+}
+
+impl PartialEq for LaunchKey {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).fold(0, |difference, (a, b)| difference | a ^ b) == 0
+    }
 }
 
 impl Hash for LaunchKey {
     #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let Launched { handle, shape, stream } = self.launched;
-        let mix = |[x, y, z]: [u32; 3]| u64::from(x) ^ u64::from(y) << 24 ^ u64::from(z) << 44;
-        state.write_u64(
-            handle ^ stream.rotate_left(20) ^ u64::from(shape.dynamic_shared_bytes) << 44,
-        );
-        state.write_u64(mix(shape.grid) ^ mix(shape.block).rotate_left(13));
+        let [handle, stream, _, grid, rest, block] = self.0;
+        state.write_u64(handle ^ stream.rotate_left(20) ^ rest.rotate_left(11));
+        state.write_u64(grid ^ block.rotate_left(17));
     }
 }
 
@@ -129,14 +148,18 @@ impl Decoder {
 
     #[inline(always)]
     fn launch(&mut self, launched: Launched, form: LaunchForm) -> (u32, u16) {
-        let key = LaunchKey { launched, context: self.context() };
-        self.launches.get(&key).copied().or_else(|| self.new_launch(key, form)).unwrap_or((0, 0))
+        let key = LaunchKey::new(launched, self.context());
+        match self.launches.get(&key) {
+            Some(numbers) => *numbers,
+            None => self.new_launch(launched, form).unwrap_or((0, 0)),
+        }
     }
 
     #[cold]
     #[inline(never)]
-    fn new_launch(&mut self, key: LaunchKey, form: LaunchForm) -> Option<(u32, u16)> {
-        let Launched { handle, shape, stream } = key.launched;
+    fn new_launch(&mut self, launched: Launched, form: LaunchForm) -> Option<(u32, u16)> {
+        let key = LaunchKey::new(launched, self.context());
+        let Launched { handle, shape, stream } = launched;
         let queue = self.queue(stream);
         let (target, shape) = match form {
             LaunchForm::Graph => {

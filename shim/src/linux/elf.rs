@@ -36,6 +36,12 @@ struct Relocation {
     addend: i64,
 }
 
+impl Relocation {
+    fn symbol(&self) -> usize {
+        (self.info >> 32) as usize
+    }
+}
+
 /// Visits the modules in the order of their loading, the program first.
 pub fn each(mut visit: impl FnMut(Module) -> ControlFlow<()>) {
     type Visit<'a> = &'a mut dyn FnMut(Module) -> ControlFlow<()>;
@@ -186,6 +192,10 @@ impl<'a> Module<'a> {
             let [buckets, first_hashed, filter_words] =
                 table.cast::<[u32; 3]>().read().map(|n| n as usize);
             let buckets = slice::from_raw_parts(table.add(4 + filter_words * 2), buckets);
+            if buckets == [0] {
+                // With nothing to hash, the linker does not say where the undefined symbols end.
+                return self.relocations().map(|relocation| relocation.symbol() + 1).max();
+            }
             let last = all.then(|| buckets.iter().max()).flatten().map_or(0, |last| *last as usize);
             if last < first_hashed {
                 return Some(first_hashed);
@@ -227,19 +237,23 @@ impl<'a> Module<'a> {
         })
     }
 
-    /// Each pointer that the linker has bound to an address in `targets`, with its symbol's name.
-    pub fn bindings(&self, targets: Range<usize>) -> impl Iterator<Item = (&'a [u8], *mut usize)> {
-        let relocations = |table, size, skipped: usize| -> &'a [Relocation] {
+    /// The relocations that can name a symbol.
+    fn relocations(&self) -> impl Iterator<Item = &'a Relocation> + use<'a> {
+        let table = |start, size, skipped: usize| -> &'a [Relocation] {
             let count = self.dynamic(size).unwrap_or(0) / size_of::<Relocation>();
             // SAFETY: the table has that size.
-            let all = self.table(table).map(|table| unsafe { slice::from_raw_parts(table, count) });
+            let all = self.table(start).map(|start| unsafe { slice::from_raw_parts(start, count) });
             all.and_then(|all| all.get(skipped..)).unwrap_or_default()
         };
         let data =
-            relocations(elf::DT_RELA, elf::DT_RELASZ, self.dynamic(elf::DT_RELACOUNT).unwrap_or(0));
-        let calls = relocations(elf::DT_JMPREL, elf::DT_PLTRELSZ, 0);
+            table(elf::DT_RELA, elf::DT_RELASZ, self.dynamic(elf::DT_RELACOUNT).unwrap_or(0));
+        data.iter().chain(table(elf::DT_JMPREL, elf::DT_PLTRELSZ, 0))
+    }
+
+    /// Each pointer that the linker has bound to an address in `targets`, with its symbol's name.
+    pub fn bindings(&self, targets: Range<usize>) -> impl Iterator<Item = (&'a [u8], *mut usize)> {
         let (symbols, name) = (self.table::<Elf64_Sym>(elf::DT_SYMTAB), self.strings());
-        data.iter().chain(calls).filter_map(move |relocation| {
+        self.relocations().filter_map(move |relocation| {
             let kind = elf::RelocationType(relocation.info as u32);
             let place = self.base().wrapping_add(relocation.offset as usize) as *mut usize;
             let is_pointer = relocation.addend == 0
@@ -249,10 +263,7 @@ impl<'a> Module<'a> {
             // SAFETY: the linker has written to the place, and has looked up the symbol.
             unsafe {
                 (is_pointer && targets.contains(&place.read())).then_some(())?;
-                Some((
-                    name((*symbols?.add((relocation.info >> 32) as usize)).st_name as usize),
-                    place,
-                ))
+                Some((name((*symbols?.add(relocation.symbol())).st_name as usize), place))
             }
         })
     }

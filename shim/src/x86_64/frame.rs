@@ -1,8 +1,6 @@
 //! The arguments of an intercepted call, and passing them on without knowing their types.
 
 use crate::hooks::Hook;
-use cuwhy_format::api::MOST_STACK_WORDS;
-use std::mem::transmute;
 
 const SMALLEST_PAGE: usize = 4096;
 
@@ -11,15 +9,51 @@ const SMALLEST_PAGE: usize = 4096;
 pub struct Frame {
     integers: [u64; 6],
     /// No CUDA function takes more than two floating-point arguments.
-    floats: [f64; 4],
-    frame_pointer: usize,
+    _floats: [f64; 4],
+    _frame_pointer: usize,
     pub caller: usize,
 }
 
-#[rustfmt::skip]
-type Widest = unsafe extern "C-unwind" fn(
-    u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, [u64; MOST_STACK_WORDS],
-) -> u64;
+/// Calls `real` with the frame's registers and that many of its stack words. Written by hand
+/// because a compiled copy would call `memcpy`, in which a sanitizer objects to the spare words.
+#[unsafe(naked)]
+unsafe extern "C-unwind" fn call_with(frame: &Frame, real: usize, words: usize) -> u64 {
+    std::arch::naked_asm!(
+        ".cfi_startproc",
+        "    push rbp",
+        "    .cfi_adjust_cfa_offset 8",
+        "    .cfi_offset rbp, -16",
+        "    mov rbp, rsp",
+        "    .cfi_def_cfa_register rbp",
+        "    mov r10, rdi",
+        "    mov r11, rsi",
+        "    mov eax, edx",
+        "    and eax, 1",
+        "    shl eax, 3",
+        "    sub rsp, rax",
+        "    test edx, edx",
+        "    jz 3f",
+        "2:  push qword ptr [r10 + {stack} + rdx * 8 - 8]",
+        "    dec edx",
+        "    jnz 2b",
+        "3:  mov rdi, [r10]",
+        "    mov rsi, [r10 + 8]",
+        "    mov rdx, [r10 + 16]",
+        "    mov rcx, [r10 + 24]",
+        "    mov r8, [r10 + 32]",
+        "    mov r9, [r10 + 40]",
+        "    movq xmm0, [r10 + 48]",
+        "    movq xmm1, [r10 + 56]",
+        "    movq xmm2, [r10 + 64]",
+        "    movq xmm3, [r10 + 72]",
+        "    call r11",
+        "    leave",
+        "    .cfi_def_cfa rsp, 8",
+        "    ret",
+        ".cfi_endproc",
+        stack = const size_of::<Frame>(),
+    )
+}
 
 impl Frame {
     /// Lower for a call that is nested deeper.
@@ -51,28 +85,19 @@ impl Frame {
         }
     }
 
-    /// Calls the real function. Spare stack words go along too, in case it has gained arguments
-    /// since the table was made, but never from a page that its known arguments do not reach.
+    /// Calls the real function. Spare stack words go along too, but never from a page that its
+    /// known arguments do not reach: that may be the end of a coroutine's stack.
     ///
     /// # Safety
     /// The frame must be that of a call to this hook.
     #[inline(always)]
     pub unsafe fn forward(&self, hook: &Hook) -> u64 {
-        let stack = self.stack();
-        let in_page = (SMALLEST_PAGE - 1 - (stack.addr() - 1) % SMALLEST_PAGE) / size_of::<u64>();
-        let [a, b, c, d, e, f] = self.integers;
-        let [w, x, y, z] = self.floats;
-        // SAFETY: the words read are arguments, or share a page with the return address. An array
-        // this large is passed by value on the stack, exactly where separate arguments would be.
+        let in_page =
+            (SMALLEST_PAGE - 1 - (self.stack().addr() - 1) % SMALLEST_PAGE) / size_of::<u64>();
+        let known = usize::from(hook.stack_words);
+        // SAFETY: the words read are arguments, or share a page with the return address.
         unsafe {
-            let words = if in_page >= MOST_STACK_WORDS {
-                stack.cast::<[u64; MOST_STACK_WORDS]>().read()
-            } else {
-                let mut words = [0; MOST_STACK_WORDS];
-                stack.copy_to(words.as_mut_ptr(), in_page.max(hook.stack_words.into()));
-                words
-            };
-            transmute::<usize, Widest>(hook.real)(a, b, c, d, e, f, w, x, y, z, words)
+            call_with(self, hook.real, in_page.clamp(known, known + usize::from(hook.spare_words)))
         }
     }
 }

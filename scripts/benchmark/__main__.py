@@ -1,0 +1,36 @@
+"""Measures what cuwhy adds to a program, beside whichever peers are installed."""
+
+import argparse
+import subprocess
+import tempfile
+from dataclasses import astuple
+from pathlib import Path
+
+from .rows import GROUPS
+from .tools import Bench
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of: {', '.join(GROUPS)}")
+    parser.add_argument("--cuwhy", type=Path, help="the binary to measure (default: build one)")
+    parser.add_argument("--effort", type=int, default=2, help="more gives narrower intervals")
+    options = parser.parse_args()
+    if unknown := set(options.groups) - set(GROUPS):
+        parser.error(f"no such group: {', '.join(sorted(unknown))}")
+    if options.effort < 1:
+        parser.error("--effort is at least 1")
+    if options.cuwhy is None:
+        subprocess.check_call(["cargo", "build", "--release"], cwd=ROOT)
+    cuwhy = (options.cuwhy or ROOT / "target/release/cuwhy").resolve()
+
+    print("| Added to | Bare | cuwhy | Peers | Target | |\n" + "| --- " * 6 + "|")
+    for group in options.groups or GROUPS:
+        with tempfile.TemporaryDirectory(prefix="cuwhy-bench-") as scratch:
+            for row in GROUPS[group](Bench(cuwhy, Path(scratch)), options.effort):
+                print("| " + " | ".join(astuple(row)) + " |", flush=True)
+
+
+main()

@@ -1,0 +1,120 @@
+//! Each mistake gets one clear line.
+
+use crate::assert_contains;
+use crate::lab::*;
+use std::fs;
+
+#[track_caller]
+fn refused(lab: &Lab, arguments: &[&str], status: i32, message: &str) {
+    let output = lab.cuwhy(arguments).output().unwrap();
+    assert_contains!(stderr(&output), message);
+    assert_eq!(
+        (output.status.code(), stderr(&output).lines().count(), stdout(&output)),
+        (Some(status), 1, String::new()),
+        "{output:?}"
+    );
+}
+
+#[test]
+fn mistyped_commands() {
+    let lab = Lab::new();
+    refused(&lab, &["reprot", "x"], 2, "'report'");
+    refused(&lab, &["report"], 2, "<DIR>");
+    refused(&lab, &["report", "x", "--format", "jsn"], 2, "'json'");
+    refused(&lab, &["demo", "console-stal"], 2, "'console-stall'");
+    refused(&lab, &["run"], 125, "<CMD>");
+    refused(&lab, &["run", "--max-size", "lots", "true"], 125, "such as 64M");
+    refused(&lab, &["run", "--max-sise", "1M", "true"], 125, "'--max-size'");
+}
+
+#[test]
+fn programs_that_cannot_run_leave_no_folder() {
+    let lab = Lab::new();
+    fs::write(lab.path("text"), "").unwrap();
+    refused(&lab, &["run", "--", "no-such-program"], 127, "no-such-program: command not found");
+    refused(&lab, &["run", "--", "./text"], 126, "cannot run ./text: Permission denied");
+    assert_eq!(fs::read_dir(lab.path("")).unwrap().count(), 1);
+}
+
+#[test]
+fn missing_empty_and_unwritable_folders() {
+    let lab = Lab::new();
+    fs::create_dir(lab.path("empty")).unwrap();
+    refused(&lab, &["report", "missing"], 1, "cannot read the trace folder missing: No such file");
+    refused(&lab, &["report", "empty"], 1, "no trace in empty");
+    refused(
+        &lab,
+        &["run", "-o", "/proc/trace", "touch", "ran"],
+        125,
+        "cannot write the trace to /proc/trace",
+    );
+    refused(
+        &lab,
+        &["run", "-o", "/proc/self", "touch", "ran"],
+        125,
+        "cannot write the trace to /proc/self",
+    );
+    refused(&lab, &["lib", "-o", "/proc/lib.so"], 1, "cannot write /proc/lib.so");
+    assert!(!fs::exists(lab.path("ran")).unwrap());
+}
+
+#[test]
+fn a_trace_is_never_overwritten() {
+    let lab = Lab::new();
+    let program = lab.program("launches.c", "");
+    succeed(&mut lab.launched(&program));
+    refused(&lab, &["run", "-o", "trace", &program], 125, "already holds a trace");
+    refused(&lab, &["report", "trace", "-o", "trace/run.json"], 1, "part of a trace");
+    assert_eq!(lab.report().launches(), 7);
+
+    // A bare preload adds its processes to the folder, and runs in one second get a folder each.
+    succeed(&mut lab.preloaded(&program));
+    assert_eq!(lab.report().launches(), 14);
+    let folder =
+        || stderr(&succeed(&mut lab.cuwhy(&["run", &program]))).lines().last().unwrap().to_string();
+    assert_ne!(folder(), folder());
+}
+
+#[test]
+fn the_json_has_every_field_of_the_contract() {
+    let lab = Lab::new();
+    succeed(lab.launched("sh").args([
+        "-c",
+        &format!(
+            "{} && {} no-retry",
+            lab.program("work/kinds.c", ""),
+            lab.program("work/failures.c", "")
+        ),
+    ]));
+    let report = lab.report();
+    for (pointer, fields) in [
+        ("", "schema simulated wall_ns working_ns system frames console"),
+        ("/system", "os cpu cuwhy driver runtime libraries settings"),
+        ("/devices/0", "name uuid compute_capability driver_model use performance_state"),
+        ("/processes/0", "pid host rank command peak_rss in_flight"),
+        ("/calls/0", "name layer count failed timed total_ns self_ns p50_ns p99_ns max_ns"),
+        ("/kernels/0", "name launches captured host_ns gpu_ns gpu_timing registers occupancy"),
+        ("/graphs/0", "launches kernels gpu_ns"),
+        ("/failures/0", "call status status_name count benign"),
+        ("/findings/0", "id severity summary evidence lost_ns fix"),
+        ("/findings/0/site", "module offset function file line"),
+        ("/coverage/0", "area state why"),
+    ] {
+        for field in fields.split(' ') {
+            assert!(report.pointer(&format!("{pointer}/{field}")).is_some(), "{pointer}/{field}");
+        }
+    }
+    assert_eq!(report["schema"], 1);
+    assert_eq!(report.list("processes").len(), 2);
+}
+
+#[test]
+fn a_copy_of_the_binary_is_the_whole_product() {
+    let lab = Lab::real();
+    succeed(lab.bare("cp").args([CUWHY.to_str().unwrap(), "copy"]));
+    let mut command = lab.bare(lab.path("copy"));
+    command
+        .args(["demo", "failed-call", "--format", "json"])
+        .env("XDG_CACHE_HOME", lab.path("cache"));
+    assert_eq!(Report::from(&mut command).problems(), ["failed-call"]);
+}

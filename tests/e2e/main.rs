@@ -1,0 +1,20 @@
+//! Small real programs, run under the built command. A test that needs more than a C and a C++
+//! compiler is ignored here, and `scripts/test` runs it once it has found or fetched the tools.
+
+mod cli;
+mod console;
+mod damage;
+mod faults;
+mod findings;
+mod gpu;
+mod hazards;
+mod lab;
+mod launcher;
+mod loading;
+mod mounts;
+mod privacy;
+mod scale;
+mod software;
+mod terminal;
+mod toolkit;
+mod work;

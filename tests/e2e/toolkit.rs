@@ -1,0 +1,146 @@
+//! NVIDIA's own compiler and runtimes, with no driver. `scripts/test` fetches them.
+
+use crate::assert_contains;
+use crate::lab::*;
+use proptest::prelude::*;
+use std::fs;
+
+/// The include and library folders of CUDA 11.8, 12.9 or 13.0.
+fn folders(major: u32) -> (String, String) {
+    let root =
+        format!("{}/cuda{major}/nvidia", std::env::var("TEST_TOOLS").expect("run scripts/test"));
+    let runtime = format!("{root}/{}", if major == 13 { "cu13" } else { "cuda_runtime" });
+    (format!("-I{runtime}/include -I{root}/cuda_nvcc/include"), format!("{runtime}/lib"))
+}
+
+fn nvcc(lab: &Lab, name: &str, output: &str, flags: &str) -> String {
+    let (_, libraries) = folders(13);
+    lab.compile(
+        &format!("{libraries}/../bin/nvcc"),
+        name,
+        output,
+        &format!("-L{libraries} {flags}"),
+    )
+}
+
+fn host_compiler(lab: &Lab, major: u32, runtime: &str, output: &str, flags: &str) -> String {
+    let (include, libraries) = folders(major);
+    fs::copy(source("toolkit/properties.cu"), lab.path("properties.cpp")).unwrap();
+    let flags = format!(
+        "{include} {libraries}/{runtime} -Wl,-rpath,{libraries} -ldl -lrt -pthread {flags}"
+    );
+    lab.compile("c++", &lab.path("properties.cpp"), output, &flags)
+}
+
+/// A lab in which no driver can be loaded, whatever the machine has.
+fn driverless() -> Lab {
+    let lab = Lab::new();
+    fs::write(lab.path("libcuda.so.1"), "").unwrap();
+    lab
+}
+
+#[track_caller]
+fn assert_failed(report: &Report, times: u64) {
+    let call = report.call("cudaGetDeviceProperties");
+    assert_eq!([&call["count"], &call["failed"]], [times, times]);
+    assert_eq!(call["layer"], "runtime");
+    assert_eq!(report.list("calls").len(), 1);
+    assert_eq!(report["failures"][0]["count"], times);
+    assert_eq!(report["failures"][0]["status_name"], "cudaErrorInsufficientDriver");
+    assert_eq!(report.problems()[0], "failed-call");
+    assert_eq!(report.coverage("runtime"), "full");
+}
+
+#[test]
+#[ignore = "needs NVIDIA's toolkits"]
+fn the_static_runtime_as_nvcc_links_it() {
+    let lab = driverless();
+    for flags in ["", "-Xlinker -s", "-O3 -Xlinker -s,--gc-sections", "-Xcompiler -no-pie"] {
+        assert_failed(&lab.record(&[&nvcc(&lab, "toolkit/properties.cu", "program", flags)]), 500);
+    }
+}
+
+#[test]
+#[ignore = "needs NVIDIA's toolkits"]
+fn every_runtime_in_a_program_and_in_a_plugin() {
+    let lab = driverless();
+    let host = Lab::new();
+    let host = host.program("loading/host.c", "");
+    let runtimes = [
+        (11, "libcudart.so.11.0"),
+        (12, "libcudart.so.12"),
+        (13, "libcudart.so.13"),
+        (12, "libcudart_static.a"),
+        (13, "libcudart_static.a"),
+    ];
+    for (major, runtime) in runtimes {
+        for strip in ["", "-s"] {
+            assert_failed(
+                &lab.record(&[&host_compiler(&lab, major, runtime, "program", strip)]),
+                500,
+            );
+            let plugin = host_compiler(
+                &lab,
+                major,
+                runtime,
+                "plugin.so",
+                &format!("-shared -fPIC -DPLUGIN {strip}"),
+            );
+            assert_failed(&lab.record(&[&host, &plugin, "2", "30"]), 30 * 500);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs NVIDIA's toolkits"]
+fn a_launch_is_seen_and_placed_at_its_line() {
+    let lab = driverless();
+    let (_, libraries) = folders(13);
+    std::os::unix::fs::symlink(format!("{libraries}/libcudart.so.13"), lab.path("libcudart.so"))
+        .unwrap();
+    let shared = format!("-g -cudart shared -Xlinker -rpath,{libraries}");
+    for flags in ["-g", "-g -O3", "", "-g -default-stream per-thread", &shared] {
+        let report = lab.record(&[&nvcc(&lab, "toolkit/chevrons.cu", "program", flags)]);
+        let call = report.call("cudaLaunchKernel");
+        assert_eq!([&call["count"], &call["failed"]], [9, 9], "{flags}");
+        assert_eq!(report.problems(), ["failed-call"]);
+        let site = &report.finding("failed-call")["site"];
+        assert_eq!(site["function"], "draw_frame", "{flags}");
+        assert_eq!(site["line"].as_u64(), flags.contains("-g").then_some(5), "{flags}");
+    }
+}
+
+#[test]
+#[ignore = "needs NVIDIA's toolkits"]
+fn patching_can_be_turned_off_and_coverage_says_so() {
+    let lab = Lab::new();
+    let program = nvcc(&lab, "toolkit/properties.cu", "program", "");
+    succeed(lab.launched(&program).env("CUWHY_PATCH", "0"));
+    let report = lab.report();
+    assert!(report.list("calls").iter().all(|call| call["layer"] == "driver"));
+    assert_contains!(report.coverage("runtime"), "none: ");
+    assert_contains!(report.coverage("runtime"), "CUWHY_PATCH is 0");
+}
+
+#[test]
+#[ignore = "needs NVIDIA's toolkits"]
+fn the_runtime_finder_agrees_with_the_symbols_and_survives_damage() {
+    let lab = Lab::new();
+    let [whole, stripped] = ["", "-s"].map(|strip| {
+        fs::read(host_compiler(&lab, 12, "libcudart_static.a", "program", strip)).unwrap()
+    });
+    let (by_symbol, by_name) =
+        (cuwhy_scan::runtime::entry_points(&whole), cuwhy_scan::runtime::entry_points(&stripped));
+    assert!(by_name.len() > 400 && by_name.len() + 1 >= by_symbol.len());
+    assert!(by_name.iter().all(|entry| by_symbol.contains(entry)));
+
+    // Most of what can mislead a parser is in the headers at either end.
+    let length = stripped.len();
+    let place = prop_oneof![0..1024usize, length - 2048..length, 0..length];
+    let edits = prop::collection::vec((place, any::<u8>()), 1..64);
+    crate::damage::check(edits, |edits| {
+        let mut file = stripped.clone();
+        edits.into_iter().for_each(|(place, byte)| file[place] = byte);
+        assert!(cuwhy_scan::runtime::entry_points(&file).is_sorted());
+    });
+}
