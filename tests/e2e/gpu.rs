@@ -9,8 +9,8 @@ fn nvcc(lab: &Lab, name: &str, output: &str, flags: &str) -> String {
 }
 
 fn cupti_tracer(lab: &Lab) -> String {
-    let toolkit = which::which("nvcc").unwrap().canonicalize().unwrap().join("../..");
-    let toolkit = toolkit.display();
+    let toolkit = which::which("nvcc").unwrap().canonicalize().unwrap();
+    let toolkit = toolkit.ancestors().nth(2).unwrap().display();
     let flags = format!(
         "-shared -fPIC -I{toolkit}/include -I{toolkit}/extras/CUPTI/include -L{toolkit}/lib64 \
          -L{toolkit}/extras/CUPTI/lib64 -Wl,-rpath,{toolkit}/lib64:{toolkit}/extras/CUPTI/lib64 -lcupti"

@@ -4,15 +4,17 @@
 use super::{memory, placement};
 use cuwhy_format::layout::{ELSEWHERE, EXTENSION};
 use memmap2::{Advice, MmapOptions, MmapRaw};
-use std::ffi::CString;
+use once_cell::race::OnceBox;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 /// The program may need the disk too. It keeps this much, or half of a small one.
 const SPARE_BYTES: u64 = 256 << 20;
+
+const LONGEST_WRITE: usize = 256 << 10;
 
 pub struct TraceFile {
     mapping: MmapRaw,
@@ -83,35 +85,30 @@ impl TraceFile {
     /// Reserves more of the file, or changes nothing.
     pub fn grow(&mut self, bytes: usize) -> Option<()> {
         let length = Some(self.length + bytes).filter(|length| *length <= self.mapping.len())?;
-        let path = CString::new(self.path.as_os_str().as_bytes()).ok()?;
-        // SAFETY: the path is a C string.
-        let resize = |length: usize| unsafe { libc::truncate(path.as_ptr(), length as i64) == 0 };
-        (may_grow_to(length) && resize(length)).then_some(())?;
-        if !self.populate(bytes) {
-            resize(self.length);
+        may_grow_to(length).then_some(())?;
+        let file = OpenOptions::new().write(true).open(&self.path).ok()?;
+        if self.append_zeros(&file, bytes).is_err() || !self.populate(bytes) {
+            let _ = file.set_len(self.length as u64);
             return None;
         }
         self.length = length;
         Some(())
     }
 
-    /// Has the kernel fault the pages in. Where we would get SIGBUS, it gets an error.
+    /// Writing takes the space, and makes pages four times faster than faulting in a hole does.
+    fn append_zeros(&self, file: &File, bytes: usize) -> io::Result<()> {
+        static ZEROS: OnceBox<Vec<u8>> = OnceBox::new();
+        let zeros = ZEROS.get_or_init(|| Box::new(vec![0; LONGEST_WRITE]));
+        (0..bytes).step_by(LONGEST_WRITE).try_for_each(|done| {
+            file.write_all_at(&zeros[..LONGEST_WRITE.min(bytes - done)], (self.length + done) as u64)
+        })
+    }
+
+    /// Faults the pages in, so that the hot path does not. Linux can from 5.14; before that, the
+    /// first touch of each page does it.
     fn populate(&self, bytes: usize) -> bool {
-        match self.mapping.advise_range(Advice::PopulateWrite, self.length, bytes) {
-            Ok(()) => true,
-            // Before Linux 5.14, any call that writes through a pointer will do.
-            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => {
-                (self.length..self.length + bytes).step_by(memory::page_bytes()).all(|offset| {
-                    let word = self.start().wrapping_add(offset).cast::<u32>();
-                    // SAFETY: the word is ours and unused; we touch it once the kernel has.
-                    unsafe {
-                        (libc::syscall(libc::SYS_getcpu, word, 0, 0) == 0).then(|| word.write(0))
-                    }
-                    .is_some()
-                })
-            }
-            Err(_) => false,
-        }
+        let result = self.mapping.advise_range(Advice::PopulateWrite, self.length, bytes);
+        result.err().is_none_or(|error| error.raw_os_error() == Some(libc::EINVAL))
     }
 
     /// Moves a trace that was recorded on a local disk to the user's folder.
