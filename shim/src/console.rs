@@ -71,8 +71,8 @@ fn record(live: &Live, fd: i32, bytes: u64, start: u64, end: u64, lock: Option<u
     }
 }
 
-fn key(fd: i32) -> RowKey {
-    RowKey::new(Class::Call, CONSOLE, false, fd as u32)
+fn key(fd: i32) -> u64 {
+    RowKey::new(Class::Call, CONSOLE, false, fd as u32).pack()
 }
 
 fn note_stall(thread: &mut Thread, header: &Header, fd: i32, bytes: u64, start: u64, ticks: u64) {

@@ -1,7 +1,9 @@
 //! The table of wrapped functions. Each hook has a thunk, whose address stands in for the real
 //! function's, and is keyed by that real address: one name can have several.
 
-use crate::cpu::thunks;
+use crate::cpu::counter::Counter;
+use crate::cpu::thunks::{self, BANK_HOOKS, LAUNCH_BANKS};
+use crate::live;
 use cuwhy_format::api::{
     self, ATTRIBUTE_CELLS, FUNCTIONS, FunctionId, Kind, Layer, MOST_STACK_WORDS, Symbol, Variant,
 };
@@ -10,9 +12,8 @@ use cuwhy_format::layout::MOST_FUNCTIONS;
 use rustc_hash::FxHashMap;
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// The first hooks have thunks that count a trivial query without entering Rust.
-pub const QUERY_HOOKS: usize = 512;
 /// Enough for the driver and some fifteen runtimes.
 pub const HOOKS: usize = 8192;
 const LATER_ARGUMENTS: u8 = 4;
@@ -50,11 +51,18 @@ fn entry(index: usize) -> *mut Hook {
     TABLE.0.get().cast::<Hook>().wrapping_add(index)
 }
 
-/// The real function behind a thunk's address.
-pub fn behind(thunk: usize) -> Option<usize> {
-    // SAFETY: in bounds; an entry that is not in use reads as zero.
-    let real = unsafe { (*entry(thunks::index_of(thunk)?)).real };
-    (real != 0).then_some(real)
+/// The address that was given out for each hook, or 0; and how many entries have ever been used.
+static STAND_INS: [AtomicUsize; HOOKS] = [const { AtomicUsize::new(0) }; _];
+static USED: AtomicUsize = AtomicUsize::new(0);
+
+/// The real function behind an address that was given out for it.
+pub fn behind(stand_in: usize) -> Option<usize> {
+    let used = &STAND_INS[..USED.load(Ordering::Acquire)];
+    let index = used
+        .iter()
+        .position(|address| stand_in != 0 && address.load(Ordering::Acquire) == stand_in)?;
+    // SAFETY: the entry was written before its address was.
+    Some(unsafe { (*entry(index)).real })
 }
 
 /// The load address of the module that a hook leads into.
@@ -63,8 +71,8 @@ pub type Owner = usize;
 #[derive(Default)]
 pub struct HookTable {
     by_target: FxHashMap<(usize, FunctionId), (usize, Owner)>,
-    queries: Indices<0, QUERY_HOOKS>,
-    others: Indices<QUERY_HOOKS, HOOKS>,
+    /// Each bank of launch hooks, and then all the others.
+    banks: [Bank; LAUNCH_BANKS.len() + 1],
     /// Functions that are newer than the table. They are numbered after it.
     unknown: Vec<String>,
     /// Their definitions, until the caller takes them for the trace.
@@ -72,53 +80,71 @@ pub struct HookTable {
 }
 
 #[derive(Default)]
-struct Indices<const START: usize, const END: usize> {
+struct Bank {
     handed_out: usize,
     free: Vec<usize>,
 }
 
-impl<const START: usize, const END: usize> Indices<START, END> {
-    fn take(&mut self) -> Option<usize> {
-        self.free.pop().or_else(|| {
-            let index = Some(START + self.handed_out).filter(|index| *index < END)?;
-            self.handed_out += 1;
+impl HookTable {
+    fn take_index(&mut self, bank: usize) -> Option<usize> {
+        let start = bank * BANK_HOOKS;
+        let end = if bank < LAUNCH_BANKS.len() { start + BANK_HOOKS } else { HOOKS };
+        let Bank { handed_out, free } = &mut self.banks[bank];
+        free.pop().or_else(|| {
+            let index = Some(start + *handed_out).filter(|index| *index < end)?;
+            *handed_out += 1;
+            USED.fetch_max(index + 1, Ordering::Release);
             Some(index)
         })
     }
-}
 
-impl HookTable {
-    /// The thunk for `real`, made on first sight. `None` when a table is full.
-    pub fn wrap(&mut self, symbol: Symbol, real: usize, owner: Owner) -> Option<usize> {
-        if thunks::index_of(real).is_some() {
-            return Some(real);
+    /// The address to stand in for `real`, made on first sight; `None` when a table is full. A
+    /// trivial query takes one of the `counters`, if there is one left.
+    pub fn wrap(
+        &mut self,
+        symbol: Symbol,
+        real: usize,
+        owner: Owner,
+        counters: &mut &mut [Counter],
+    ) -> Option<usize> {
+        if let Some(existing) = self.existing(symbol, real) {
+            return Some(existing);
         }
-        let function = self.function_id(symbol)?;
-        if let Some((index, _)) = self.by_target.get(&(real, function)) {
-            return Some(thunks::address(*index));
-        }
-        let hook = describe(symbol, function, real);
+        let hook = describe(symbol, self.function_id(symbol)?, real);
         let is_known = symbol.layer != Layer::Driver || hook.variant.is_some();
+        let is_launch = is_known && matches!(hook.kind, Kind::Launch(_));
+        let bank = LAUNCH_BANKS.iter().position(|words| is_launch && *words == hook.stack_words);
+        let index = bank
+            .and_then(|bank| self.take_index(bank))
+            .or_else(|| self.take_index(LAUNCH_BANKS.len()))?;
+        // SAFETY: in bounds, and no code can reach this entry before we return its stand-in.
+        let hook: &'static Hook = unsafe {
+            entry(index).write(hook);
+            &*entry(index)
+        };
+        let thunk = thunks::address(index);
         let is_query =
-            hook.is_sampled && hook.stack_words == 0 && is_known && hook.kind != Kind::SetContext;
-        let index =
-            is_query.then(|| self.queries.take()).flatten().or_else(|| self.others.take())?;
-        // SAFETY: in bounds, and no code can reach this entry before we return its thunk.
-        unsafe { entry(index).write(hook) };
-        self.by_target.insert((real, function), (index, owner));
-        Some(thunks::address(index))
+            is_known && hook.is_sampled && hook.stack_words == 0 && hook.kind != Kind::SetContext;
+        let counter = is_query.then(|| {
+            let mask = std::ptr::from_ref(&live::get()?.cells_mask).expose_provenance();
+            counters.split_off_first_mut()?.write(hook, thunk, mask)
+        });
+        let stand_in = counter.flatten().unwrap_or(thunk);
+        STAND_INS[index].store(stand_in, Ordering::Release);
+        self.by_target.insert((real, hook.function), (index, owner));
+        Some(stand_in)
     }
 
     pub fn existing(&mut self, symbol: Symbol, real: usize) -> Option<usize> {
         let function = self.function_id(symbol)?;
-        Some(thunks::address(self.by_target.get(&(real, function))?.0))
+        Some(STAND_INS[self.by_target.get(&(real, function))?.0].load(Ordering::Relaxed))
     }
 
     /// Frees the hooks of a module that has been unloaded.
     pub fn release(&mut self, module: Owner) {
         for (_, (index, _)) in self.by_target.extract_if(|_, (_, owner)| *owner == module) {
-            if index < QUERY_HOOKS { &mut self.queries.free } else { &mut self.others.free }
-                .push(index);
+            STAND_INS[index].store(0, Ordering::Relaxed);
+            self.banks[(index / BANK_HOOKS).min(LAUNCH_BANKS.len())].free.push(index);
         }
     }
 

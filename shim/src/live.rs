@@ -10,6 +10,8 @@ pub type Tallies = [Tally; MOST_FUNCTIONS];
 
 #[repr(C)]
 pub struct Live {
+    /// All ones once a thread has cells. The code that counts queries masks its pointer with it.
+    pub cells_mask: Word,
     header: AtomicPtr<Header>,
     tallies: AtomicPtr<Tallies>,
     off: AtomicBool,

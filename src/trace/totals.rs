@@ -24,11 +24,11 @@ pub struct Raw {
 
 impl Raw {
     pub fn add_cells(&mut self, number: u64, slot: &Slot) {
-        for (nested, cells) in [false, true].into_iter().zip(&slot.cells) {
-            let used = cells.iter().enumerate().filter(|(_, cell)| cell.count.get() > 0);
-            self.cells
-                .extend(used.map(|(index, cell)| (number, nested, index, Count(cell.count.get()))));
-        }
+        let used =
+            slot.cells.as_flattened().iter().enumerate().filter(|(_, cell)| cell.count() > 0);
+        self.cells.extend(
+            used.map(|(index, cell)| (number, index % 2 == 1, index / 2, Count(cell.count()))),
+        );
     }
 }
 

@@ -160,7 +160,7 @@ fn pytorch_with_a_profiler_attached_too() {
         nsys.to_str().unwrap(),
         "profile",
         "-t",
-        "cuda,osrt",
+        "cuda",
         "-s",
         "none",
         "--cpuctxsw=none",

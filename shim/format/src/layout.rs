@@ -137,16 +137,31 @@ pub struct Tally {
     pub failed: Word,
 }
 
-/// Counts every call of a sampled function.
+/// Counts every call of a sampled function, in one word. The high 48 bits are the count at which
+/// the next sample is due, and the low 16, signed, are how many calls are left until then.
 #[derive(Clone, Debug, Default, FromBytes, IntoBytes, KnownLayout)]
-#[repr(C)]
-pub struct Cell {
-    pub count: Word,
-    /// The count from which calls are timed again.
-    pub next_sample: Word,
+#[repr(transparent)]
+pub struct Cell(Word);
+
+impl Cell {
+    #[inline]
+    pub fn left(&self) -> i16 {
+        self.0.get() as i16
+    }
+
+    #[inline]
+    pub fn count(&self) -> u64 {
+        let word = self.0.get();
+        (word >> 16).saturating_add_signed(-i64::from(word as i16))
+    }
+
+    #[inline]
+    pub fn set(&self, count: u64, left: u16) {
+        self.0.set((count + u64::from(left)) << 16 | u64::from(left));
+    }
 }
 
-pub const CELLS: usize = 896;
+pub const CELLS: usize = 1024;
 const _: () = assert!(CELLS_USED <= CELLS && size_of::<Slot>() <= BODY_BYTES);
 
 /// What one thread keeps. The slot of a dead thread goes to a new one, and its totals go on.
@@ -167,6 +182,6 @@ pub struct Slot {
     pub behind_ticks: Word,
     pub reserved: Word,
     pub ledger: Ledger,
-    /// Outermost calls, then nested ones.
-    pub cells: [[Cell; CELLS]; 2],
+    /// For each, outermost calls and then nested ones.
+    pub cells: [[Cell; 2]; CELLS],
 }

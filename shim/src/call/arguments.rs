@@ -89,6 +89,27 @@ pub unsafe fn launch(frame: &Frame, variant: &Variant, form: LaunchForm, index: 
     }
 }
 
+/// The usual forms of launch, read before the driver has seen them.
+///
+/// # Safety
+/// The frame must be that of a call with this signature, and a configuration null or valid.
+#[inline(always)]
+pub unsafe fn launch_ahead(frame: &Frame, form: LaunchForm) -> Option<Launched> {
+    const PLAIN: Variant = Variant { since: 0, stream: Some(8), size: Size::Undecoded };
+    const STREAM_SECOND: Variant = Variant { stream: Some(1), ..PLAIN };
+    // SAFETY: as the caller promises.
+    unsafe {
+        match form {
+            LaunchForm::Plain => Some(launch(frame, &PLAIN, LaunchForm::Plain, 0)),
+            LaunchForm::Graph => Some(launch(frame, &STREAM_SECOND, LaunchForm::Graph, 0)),
+            LaunchForm::Config if frame.register(0) != 0 && frame.register(1) != 0 => {
+                Some(launch(frame, &STREAM_SECOND, LaunchForm::Config, 0))
+            }
+            _ => None,
+        }
+    }
+}
+
 /// The bytes that a call moves or allocates, and their direction where an argument gives it.
 ///
 /// # Safety

@@ -33,7 +33,8 @@ impl Thread {
             }
             Kind::BeginCapture => drop(CAPTURES.fetch_add(1, Relaxed)),
             Kind::EndCapture => {
-                drop(CAPTURES.fetch_update(Relaxed, Relaxed, |open| open.checked_sub(1)))
+                let _none_open =
+                    CAPTURES.fetch_update(Relaxed, Relaxed, |open| open.checked_sub(1));
             }
             _ if hook.variant.is_none() => {}
             Kind::DestroyGraph => {

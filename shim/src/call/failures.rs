@@ -28,7 +28,7 @@ pub struct Failures {
     explanation_bytes: usize,
     explained_status: Option<u32>,
     /// The handle and shape of a launch that the driver has just refused.
-    refused: Option<(u64, Option<Shape>)>,
+    pub refused: Option<(u64, Option<Shape>)>,
     /// Allocations that have failed since the last that succeeded: their row, count and last size.
     shortage: Option<(&'static Row, u64, u64)>,
     rows: FxHashMap<Key, Option<&'static Row>>,
@@ -106,11 +106,9 @@ impl Thread {
         let is_new = !nested && status != NOT_READY && hook.kind != Kind::LastError;
         self.failures.explained_status.get_or_insert(status);
         let described = is_new.then(|| self.failure_row(hook, status, caller, bytes)).flatten();
-        match described
-            .or_else(|| self.rows.row(RowKey::new(Class::Status, hook.function, nested, status)))
-        {
+        match described {
             Some(row) => row.count.add(1),
-            None => drop(rows::tally(hook.function, 0, status)),
+            None => self.count_status(hook.function, status, nested),
         }
         if let (Kind::Allocate, Some(row), Some(bytes)) = (hook.kind, described, bytes) {
             let earlier =
@@ -121,6 +119,13 @@ impl Thread {
         if !nested {
             self.failures.forget_explanation();
             self.failures.refused = None;
+        }
+    }
+
+    pub(super) fn count_status(&mut self, function: FunctionId, status: u32, nested: bool) {
+        match self.rows.row(RowKey::new(Class::Status, function, nested, status)) {
+            Some(row) => row.count.add(1),
+            None => drop(rows::tally(function, 0, status)),
         }
     }
 

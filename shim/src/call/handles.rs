@@ -10,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
 use std::sync::atomic::Ordering;
 
-const MOST_HANDLES: usize = 112 << 10;
+const MOST_HANDLES: usize = 56 << 10;
 const MOST_KEPT_BYTES: usize = 6 << 20;
 
 #[derive(Default)]

@@ -6,6 +6,7 @@ mod arguments;
 mod effects;
 mod failures;
 pub mod handles;
+pub mod launch;
 mod proc_address;
 mod rows;
 mod sampling;
@@ -16,7 +17,7 @@ mod work;
 use crate::cpu::clock;
 use crate::cpu::frame::Frame;
 use crate::hooks::Hook;
-use cuwhy_format::api::status::SUCCESS;
+use cuwhy_format::api::status::{INVALID_CONTEXT, SUCCESS};
 use cuwhy_format::api::{Kind, Layer};
 use cuwhy_format::event::{Detail, Event};
 use cuwhy_format::layout::NO_FUNCTION;
@@ -32,100 +33,132 @@ const NOTABLE_QUERY_US: u64 = 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
+    /// The thread has no slot, or a signal handler has interrupted its recording.
+    Tallied,
     /// A trivial query between samples.
     Counted,
     Timed,
     /// A driver launch, which shares the clock reads and the record of the runtime's.
     Shared,
+    /// One variant of a runtime function has called another, and that is still one call.
+    Repeated,
 }
 
+/// What the way in leaves for the way out.
 #[derive(Clone, Copy)]
-struct Entry {
+pub struct Entry {
     mode: Mode,
     nested: bool,
     start: u64,
     callers_nested_ticks: u64,
 }
 
-/// Every hooked call comes here, except a trivial query between samples.
-///
-/// The frame has nothing to drop, so a cancellation or an exception unwinds through it.
-pub extern "C-unwind" fn dispatch(hook: &Hook, frame: &Frame) -> u64 {
-    let entry = enter(hook, frame);
-    // SAFETY: the thunk built the frame for this hook.
-    let result = unsafe { frame.forward(hook) };
-    leave(entry, hook, frame, result as u32);
-    result
+impl Entry {
+    fn untimed(mode: Mode, nested: bool) -> Self {
+        Self { mode, nested, start: 0, callers_nested_ticks: 0 }
+    }
 }
 
-/// Where a query's thunk goes when the call has failed.
-pub extern "C" fn query_failed(hook: &Hook, status: u32, caller: usize) -> u32 {
-    thread::with_existing(|thread| {
-        thread.note_failure(hook, status, caller, thread.is_nested(), &Work::NONE);
-    });
-    status
-}
-
+/// Returns how many stack words the real function is to be given.
 #[inline(never)]
-fn enter(hook: &Hook, frame: &Frame) -> Option<Entry> {
-    thread::with_new_or_existing(|thread| thread.enter(hook, frame))
+pub extern "C" fn enter(frame: &mut Frame) -> usize {
+    let entry = thread::with_new_or_existing(|thread| thread.enter(frame));
+    frame.entry.write(entry.unwrap_or(Entry::untimed(Mode::Tallied, false)));
+    frame.words_to_forward()
 }
 
+/// Returns the real function's result.
 #[inline(never)]
-fn leave(entry: Option<Entry>, hook: &Hook, frame: &Frame, status: u32) {
-    let left = entry.and_then(|entry| {
-        let end = if entry.mode == Mode::Timed { clock::now() } else { 0 };
-        thread::with_existing(|thread| thread.leave(entry, end, hook, frame, status))
-    });
-    if left.is_none() {
-        rows::tally(hook.function, 1, status);
+pub extern "C" fn leave(frame: &Frame, result: u64) -> u64 {
+    // SAFETY: `enter` wrote it.
+    let (entry, hook, status) = (unsafe { frame.entry.assume_init() }, frame.hook, result as u32);
+    let end = if entry.mode == Mode::Timed { clock::now() } else { 0 };
+    match entry.mode {
+        Mode::Repeated => {}
+        Mode::Tallied => drop(rows::tally(hook.function, 1, status)),
+        _ => drop(thread::with_existing(|thread| thread.leave(entry, end, frame, status))),
     }
     if hook.kind == Kind::ProcAddress && status == SUCCESS {
         proc_address::wrap_result(hook, frame);
     }
+    result
+}
+
+/// Where the code that counts a query goes when the call has failed.
+pub extern "C" fn query_failed(hook: &Hook, status: u32, caller: usize) -> u32 {
+    thread::with_existing(|thread| {
+        thread.note_failure(hook, status, caller, thread::is_nested(), &Work::NONE)
+    });
+    status
 }
 
 impl Thread {
     #[inline(always)]
-    fn enter(&mut self, hook: &Hook, frame: &Frame) -> Entry {
-        let nested = self.is_nested() && frame.depth() < self.outermost.depth;
-        let is_launch = matches!(hook.kind, Kind::Launch(_));
+    fn enter(&mut self, frame: &Frame) -> Entry {
+        let hook = frame.hook;
+        let nested = thread::is_nested() && frame.depth() < self.outermost.depth;
+        let is_driver_launch = matches!(hook.kind, Kind::Launch(_)) && hook.layer == Layer::Driver;
+        if nested && is_driver_launch && self.decoder.ahead.is_some() {
+            // The runtime launches again only to make up for a failure.
+            self.settle_jumped_launch(INVALID_CONTEXT);
+            rows::tally(replace(&mut self.outermost.inner, NO_FUNCTION), 1, SUCCESS);
+            self.outermost.awaits_launch = true;
+        }
         let mode = if hook.is_sampled {
-            let cell = &self.slot.cells[usize::from(nested)][sampling::cell_of(hook, frame)];
-            cell.count.add(1);
-            if cell.count.get() > cell.next_sample.get() { Mode::Timed } else { Mode::Counted }
-        } else if nested && is_launch && hook.layer == Layer::Driver && self.outermost.awaits_launch
-        {
-            self.outermost.awaits_launch = false;
+            let cell = &self.slot.cells[sampling::cell_of(hook, frame)][usize::from(nested)];
+            if sampling::count(cell) { Mode::Timed } else { Mode::Counted }
+        } else if nested && is_driver_launch && replace(&mut self.outermost.awaits_launch, false) {
             Mode::Shared
+        } else if nested
+            && self.outermost.depth != usize::MAX
+            && hook.function == self.outermost.function
+        {
+            Mode::Repeated
         } else {
             Mode::Timed
         };
-        self.set_nested(true);
         if !nested {
-            let outermost = &mut self.outermost;
-            outermost.depth = frame.depth();
-            outermost.kind = hook.kind;
-            outermost.awaits_launch = is_launch && hook.layer == Layer::Runtime;
-            outermost.is_startup = false;
-            outermost.inner = NO_FUNCTION;
-            outermost.work = Work::NONE;
-            self.failures.forget_explanation();
+            self.begin_outermost(frame);
         }
-        if mode != Mode::Timed {
-            return Entry { mode, nested, start: 0, callers_nested_ticks: 0 };
+        if mode == Mode::Timed {
+            self.start_timing(hook, nested)
+        } else {
+            Entry::untimed(mode, nested)
         }
+    }
+
+    #[inline(always)]
+    fn begin_outermost(&mut self, frame: &Frame) {
+        self.set_nested(true);
+        let (outermost, hook) = (&mut self.outermost, frame.hook);
+        outermost.depth = frame.depth();
+        outermost.kind = hook.kind;
+        outermost.function = hook.function;
+        outermost.awaits_launch =
+            matches!(hook.kind, Kind::Launch(_)) && hook.layer == Layer::Runtime;
+        outermost.is_startup = false;
+        outermost.inner = NO_FUNCTION;
+        outermost.work = Work::NONE;
+        self.decoder.ahead = None;
+        self.failures.forget_explanation();
+    }
+
+    #[inline(always)]
+    fn start_timing(&mut self, hook: &Hook, nested: bool) -> Entry {
         let callers_nested_ticks = replace(&mut self.nested_ticks, 0);
         let start = clock::now();
         if !nested {
             self.account.begin(hook.function, start);
         }
-        Entry { mode, nested, start, callers_nested_ticks }
+        Entry { mode: Mode::Timed, nested, start, callers_nested_ticks }
     }
 
     #[inline(always)]
-    fn leave(&mut self, entry: Entry, end: u64, hook: &Hook, frame: &Frame, status: u32) {
-        let Entry { mode, nested, start, .. } = entry;
+    fn leave(&mut self, entry: Entry, end: u64, frame: &Frame, status: u32) {
+        let (Entry { mode, nested, start, .. }, hook) = (entry, frame.hook);
+        if !nested && self.decoder.ahead.is_some() {
+            self.settle_jumped_launch(status);
+        }
         let work = if hook.layer == Layer::Driver {
             self.decode(hook, frame, status)
         } else if nested {
@@ -139,11 +172,14 @@ impl Thread {
             self.note_failure(hook, status, frame.caller, nested, &work);
         }
         self.set_nested(nested);
-        if nested && discriminant(&hook.kind) == discriminant(&self.outermost.kind) {
+        if nested
+            && hook.layer == Layer::Driver
+            && discriminant(&hook.kind) == discriminant(&self.outermost.kind)
+        {
             self.outermost.work = work;
         }
         match mode {
-            Mode::Counted => {}
+            Mode::Tallied | Mode::Counted | Mode::Repeated => {}
             Mode::Shared => self.outermost.inner = hook.function,
             Mode::Timed => {
                 let ticks = end.saturating_sub(start);
@@ -168,7 +204,11 @@ impl Thread {
             Detail::Launched(launch) => (Class::Launch, launch, 0),
             Detail::Captured(launch) => (Class::Captured, launch, 0),
             Detail::Bytes(direction, bytes) => (Class::Call, direction as u32, bytes),
-            _ if matches!(hook.kind, Kind::Launch(_)) => (Class::Launch, 0, 0),
+            _ if matches!(hook.kind, Kind::Launch(_))
+                && (!nested || hook.layer == Layer::Driver) =>
+            {
+                (Class::Launch, 0, 0)
+            }
             _ => (Class::Call, frame.register(1) as u32 & u32::from(hook.cell_mask), 0),
         };
         let mut key = RowKey::new(class, hook.function, nested, subject);
@@ -178,7 +218,7 @@ impl Thread {
         }
         let is_trivial = hook.is_sampled && {
             let cell = sampling::cell_of(hook, frame);
-            self.sampler.plan(&self.slot.cells[usize::from(nested)][cell], nested, cell, ticks)
+            self.sampler.plan(&self.slot.cells[cell][usize::from(nested)], nested, cell, ticks)
         };
         self.rows.add(key, rows::Sample { ticks, below, bytes, is_trivial }, !hook.is_sampled);
         if nested {
@@ -199,7 +239,7 @@ impl Thread {
             });
         }
         let stands_for = if is_trivial { self.sampler.last_gap } else { 1 };
-        self.sites.spend(key, ticks * stands_for, self.number);
+        self.sites.spend(key.pack(), ticks * stands_for, self.number);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Wraps what `cuGetProcAddress` returns. The real driver chooses the function.
 
 use crate::cpu::frame::Frame;
-use crate::hooks::Hook;
+use crate::hooks::{self, Hook};
 use crate::{cold, driver};
 use cuwhy_format::api::{self, FUNCTIONS, Layer, NEWEST_VERSION, Symbol};
 use std::ffi::{CStr, c_char};
@@ -26,7 +26,10 @@ pub fn wrap_result(hook: &Hook, frame: &Frame) -> Option<()> {
     symbol.per_thread = flags & PER_THREAD_DEFAULT_STREAM != 0;
 
     let thunk = cold::with(|shared| {
-        let thunk = shared.hooks.wrap(symbol, real, shared.loader.driver.as_ref()?.base);
+        let owner = shared.loader.driver.as_ref()?.base;
+        // A driver that looks its own functions up by name has been given stand-ins already.
+        let is_new = shared.hooks.existing(symbol, real).is_some() || hooks::behind(real).is_none();
+        let thunk = is_new.then(|| shared.hooks.wrap(symbol, real, owner, &mut &mut [][..]))?;
         shared.note_new_functions();
         thunk
     })?;

@@ -8,7 +8,26 @@ use cuwhy_format::layout::NO_FUNCTION;
 use cuwhy_format::row::{Class, Row, RowKey};
 use rustc_hash::FxHashMap;
 
-type Place = (&'static Row, Option<&'static Histogram>);
+#[derive(Clone, Copy)]
+pub struct Place(&'static Row, Option<&'static Histogram>);
+
+impl Place {
+    #[inline(always)]
+    pub fn add(self, sample: Sample) {
+        let Self(row, histogram) = self;
+        row.count.add(1);
+        row.ticks.add(sample.ticks);
+        row.nested_ticks.add(sample.below);
+        row.amount.add(sample.bytes);
+        if sample.is_trivial {
+            row.trivial_count.add(1);
+            row.trivial_ticks.add(sample.ticks);
+        }
+        if let Some(histogram) = histogram {
+            histogram.add(sample.ticks);
+        }
+    }
+}
 
 pub struct Sample {
     pub ticks: u64,
@@ -47,27 +66,24 @@ impl Rows {
     /// `must_count` is false for a call that its cell has counted.
     #[inline(always)]
     pub fn add(&mut self, key: RowKey, sample: Sample, must_count: bool) {
-        let Some((row, histogram)) = self.place(key) else {
+        let Some(place) = self.place(key) else {
             tally(key.function, must_count.into(), SUCCESS);
             tally(key.inner, 1, SUCCESS);
             return;
         };
-        row.count.add(1);
-        row.ticks.add(sample.ticks);
-        row.nested_ticks.add(sample.below);
-        row.amount.add(sample.bytes);
-        if sample.is_trivial {
-            row.trivial_count.add(1);
-            row.trivial_ticks.add(sample.ticks);
-        }
-        if let Some(histogram) = histogram {
-            histogram.add(sample.ticks);
-        }
+        place.add(sample);
     }
 
     #[inline]
     pub fn row(&mut self, key: RowKey) -> Option<&'static Row> {
-        self.place(key).map(|(row, _)| row)
+        self.place(key).map(|place| place.0)
+    }
+
+    /// A row that exists already. Out of line, for the sake of the code around it.
+    #[cold]
+    #[inline(never)]
+    pub fn place_slowly(&self, key: RowKey) -> Option<Place> {
+        self.places.get(&key.pack()).copied()
     }
 
     #[inline(always)]
@@ -98,9 +114,9 @@ impl Rows {
                 self.histograms.extend(trace.add_histogram(key).map(|new| (functions, new)));
             }
             if is_timed && !key.nested {
-                trace.weigh_site(key, self.slot, 0);
+                trace.weigh_site(key.pack(), self.slot, 0);
             }
-            let place = (row, self.histograms.get(&functions).copied());
+            let place = Place(row, self.histograms.get(&functions).copied());
             self.places.insert(key.pack(), place);
             Some(place)
         })

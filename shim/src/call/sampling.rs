@@ -5,7 +5,6 @@ use crate::cpu::frame::Frame;
 use crate::hooks::Hook;
 use cuwhy_format::layout::{CELLS, Cell};
 use cuwhy_format::ledger::Scale;
-use cuwhy_format::row::RowKey;
 
 /// This many trivial calls in a row, and timing gives way to sampling.
 const TRIVIAL_RUN: i16 = 8;
@@ -21,6 +20,14 @@ const US_PER_STACK: u64 = 5000;
 #[inline]
 pub fn cell_of(hook: &Hook, frame: &Frame) -> usize {
     usize::from(hook.cell + (frame.register(1) as u16 & hook.cell_mask))
+}
+
+/// Counts a call, unless the counting code has, and says whether it is to be timed.
+#[inline]
+pub fn count(cell: &Cell) -> bool {
+    let left = cell.left();
+    cell.set(cell.count() + u64::from(left >= 0), (left - 1).max(0) as u16);
+    left <= 0
 }
 
 /// Xorshift. The gaps only have to avoid falling into step with the program.
@@ -68,10 +75,9 @@ impl Sampler {
             return false;
         }
         *run = (*run + 1).min(TRIVIAL_RUN);
-        let mean =
-            if *run < TRIVIAL_RUN { 0 } else { (cell.count.get() / 8).min(LONGEST_MEAN_GAP) };
+        let mean = if *run < TRIVIAL_RUN { 0 } else { (cell.count() / 8).min(LONGEST_MEAN_GAP) };
         let gap = self.random.around(mean);
-        cell.next_sample.set(cell.count.get() + gap);
+        cell.set(cell.count(), gap as u16);
         self.last_gap = gap + 1;
         true
     }
@@ -90,8 +96,9 @@ impl SiteSampler {
         Self { due_in: random.around(period / 2) as i64, period, random }
     }
 
+    /// `key` is a packed row key.
     #[inline(always)]
-    pub fn spend(&mut self, key: RowKey, ticks: u64, slot: u32) {
+    pub fn spend(&mut self, key: u64, ticks: u64, slot: u32) {
         self.due_in -= ticks as i64;
         if self.due_in < 0 {
             self.sample(key, ticks, slot);
@@ -100,7 +107,7 @@ impl SiteSampler {
 
     #[cold]
     #[inline(never)]
-    fn sample(&mut self, key: RowKey, ticks: u64, slot: u32) {
+    fn sample(&mut self, key: u64, ticks: u64, slot: u32) {
         self.due_in = self.random.around(self.period) as i64;
         cold::if_free(|trace| trace.weigh_site(key, slot, ticks.max(self.period)));
     }

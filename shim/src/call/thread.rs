@@ -21,6 +21,8 @@ const CALLS_BETWEEN_TRIES: u16 = 4096;
 /// The thread-local storage. It starts as zeros.
 #[repr(C)]
 pub struct Local {
+    /// The address of the slot's first cell, or of the second inside another call; 0 with no slot.
+    pub cells: Flag<usize>,
     pub thread: Flag<*mut Thread>,
     /// Set while the `Thread` is borrowed, which keeps a signal handler out of it.
     borrowed: Flag<bool>,
@@ -35,6 +37,7 @@ pub struct Outermost {
     /// Where its frame is. A call at or above this is not nested, whatever `longjmp` has skipped.
     pub depth: usize,
     pub kind: Kind,
+    pub function: FunctionId,
     /// Whether it is a runtime launch that has yet to reach the driver.
     pub awaits_launch: bool,
     pub is_startup: bool,
@@ -45,9 +48,6 @@ pub struct Outermost {
 /// In a forked child this is all zeros.
 #[repr(C)]
 pub struct Thread {
-    /// The cells that the next call is counted in: `nested_cells` inside another call.
-    pub cells: *const Cell,
-    pub nested_cells: *const Cell,
     pub slot: &'static Slot,
     pub number: u32,
     pub anchor_ticks: u64,
@@ -69,8 +69,6 @@ impl Thread {
         let scale = Scale { microsecond: header.clock.ticks_per_second.get() / 1_000_000 };
         let seed = header.id.get() ^ u64::from(number);
         Self {
-            cells: slot.cells[0].as_ptr(),
-            nested_cells: slot.cells[1].as_ptr(),
             slot,
             number,
             anchor_ticks: header.clock.ticks.get(),
@@ -79,6 +77,7 @@ impl Thread {
             outermost: Outermost {
                 depth: usize::MAX,
                 kind: Kind::Other,
+                function: NO_FUNCTION,
                 awaits_launch: false,
                 is_startup: false,
                 inner: NO_FUNCTION,
@@ -105,13 +104,9 @@ impl Thread {
     }
 
     #[inline]
-    pub fn is_nested(&self) -> bool {
-        self.cells == self.nested_cells
-    }
-
-    #[inline]
     pub fn set_nested(&mut self, nested: bool) {
-        self.cells = self.slot.cells[usize::from(nested)].as_ptr();
+        let first = &self.slot.cells[0][usize::from(nested)];
+        tls::local().cells.set(std::ptr::from_ref(first).expose_provenance());
         if !nested {
             self.outermost.depth = usize::MAX;
         }
@@ -119,9 +114,15 @@ impl Thread {
 }
 
 #[inline(always)]
+pub fn is_nested() -> bool {
+    const _: () = assert!(std::mem::offset_of!(Slot, cells) % size_of::<[Cell; 2]>() == 0);
+    tls::local().cells.get() & size_of::<Cell>() != 0
+}
+
+#[inline(always)]
 fn is_live(thread: *mut Thread) -> bool {
     // SAFETY: a thread's memory is never unmapped, though a fork may have wiped it.
-    !thread.is_null() && unsafe { !(&raw const (*thread).cells).read().is_null() }
+    !thread.is_null() && unsafe { (&raw const (*thread).slot).cast::<usize>().read() != 0 }
 }
 
 #[inline(always)]
@@ -161,6 +162,7 @@ fn admit() {
     }
     let admitted = cold::with(|shared| {
         local.thread.set(shared.start_trace()?.admit_thread()?.as_ptr());
+        live::get()?.cells_mask.set(u64::MAX);
         Some(())
     });
     if admitted.is_none() {

@@ -3,6 +3,7 @@
 
 use super::arguments::{self, Launched};
 use super::handles;
+use super::rows::Place;
 use super::thread::Thread;
 use crate::cpu::frame::Frame;
 use crate::driver::{self, LEGACY_STREAM, PER_THREAD_STREAM};
@@ -16,14 +17,15 @@ use cuwhy_format::layout::NO_FUNCTION;
 use cuwhy_format::row::{Class, RowKey};
 use rustc_hash::FxHashMap;
 use std::hash::{Hash, Hasher};
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 /// Every thread may cache this many launches, and the first few to need more may cache far more.
-const CACHED_LAUNCHES: usize = 896;
+const CACHED_LAUNCHES: usize = 448;
 const CACHED_LAUNCHES_IF_BUSY: usize = 7168;
 const CACHED_QUEUES: usize = 224;
 
-static LARGE_CACHES_LEFT: AtomicUsize = AtomicUsize::new(3);
+static LARGE_CACHES_LEFT: AtomicUsize = AtomicUsize::new(2);
 /// Grows whenever a handle may have come to mean something else.
 pub static EPOCH: AtomicU64 = AtomicU64::new(0);
 /// How many captures have begun and are not known to have ended.
@@ -80,12 +82,26 @@ impl Hash for LaunchKey {
     }
 }
 
+/// What a thread remembers of a launch.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Known {
+    pub launch: u32,
+    pub queue: u16,
+    /// The row that it was last counted in, and that row's packed key; 0 for none.
+    pub row_key: u64,
+    pub place: Option<Place>,
+    pub launched: Launched,
+}
+
 #[derive(Default)]
 pub struct Decoder {
+    /// The entry of `launches` for the launch in progress, if it was found ahead of the call.
+    pub ahead: Option<NonNull<Known>>,
     epoch: u64,
     /// `None` when the driver has to be asked again.
     context: Option<u64>,
-    launches: FxHashMap<LaunchKey, (u32, u16)>,
+    launches: FxHashMap<LaunchKey, Known>,
     has_large_cache: bool,
     queues: FxHashMap<(u64, u64), u16>,
     pub recent_handles: handles::Recent,
@@ -109,9 +125,35 @@ impl Decoder {
     fn start_epoch(&mut self, epoch: u64) {
         self.epoch = epoch;
         self.context = None;
+        self.ahead = None;
         self.launches.clear();
         self.queues.clear();
         self.recent_handles = Default::default();
+    }
+
+    /// The thread's context, if nothing that is cached can have changed and nothing is captured.
+    #[inline(always)]
+    pub fn settled_context(&self) -> Option<u64> {
+        let is_settled =
+            EPOCH.load(Ordering::Relaxed) == self.epoch && CAPTURES.load(Ordering::Relaxed) == 0;
+        self.context.filter(|context| is_settled && *context != 0)
+    }
+
+    #[inline(always)]
+    pub fn known_launch(
+        &mut self,
+        hook: &Hook,
+        mut launched: Launched,
+        context: u64,
+    ) -> Option<&mut Known> {
+        launched.stream = actual_stream(hook, launched.stream);
+        self.launches.get_mut(&LaunchKey::new(launched, context))
+    }
+
+    #[inline(always)]
+    pub fn take_ahead(&mut self) -> Option<&Known> {
+        // SAFETY: it is cleared before the map is changed.
+        self.ahead.take().map(|known| unsafe { known.as_ref() })
     }
 
     #[inline(always)]
@@ -150,7 +192,7 @@ impl Decoder {
     fn launch(&mut self, launched: Launched, form: LaunchForm) -> (u32, u16) {
         let key = LaunchKey::new(launched, self.context());
         match self.launches.get(&key) {
-            Some(numbers) => *numbers,
+            Some(known) => (known.launch, known.queue),
             None => self.new_launch(launched, form).unwrap_or((0, 0)),
         }
     }
@@ -178,9 +220,10 @@ impl Decoder {
             self.launches.clear();
         }
         cold::with_trace(|trace| {
-            let numbers = (trace.launch(Launch { target, shape, queue }), queue);
-            self.launches.insert(key, numbers);
-            Some(numbers)
+            let launch = trace.launch(Launch { target, shape, queue });
+            self.ahead = None;
+            self.launches.insert(key, Known { launch, queue, row_key: 0, place: None, launched });
+            Some((launch, queue))
         })
     }
 }

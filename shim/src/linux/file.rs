@@ -100,7 +100,10 @@ impl TraceFile {
         static ZEROS: OnceBox<Vec<u8>> = OnceBox::new();
         let zeros = ZEROS.get_or_init(|| Box::new(vec![0; LONGEST_WRITE]));
         (0..bytes).step_by(LONGEST_WRITE).try_for_each(|done| {
-            file.write_all_at(&zeros[..LONGEST_WRITE.min(bytes - done)], (self.length + done) as u64)
+            file.write_all_at(
+                &zeros[..LONGEST_WRITE.min(bytes - done)],
+                (self.length + done) as u64,
+            )
         })
     }
 

@@ -2,6 +2,7 @@
 
 use super::elf::{self, Generation, Module};
 use super::memory::Nearby;
+use super::redirect::Hooked;
 use super::{exports, patch, redirect};
 use crate::cold::{self, Shared};
 use crate::{driver, settings};
@@ -41,7 +42,7 @@ struct Examined {
     name: Vec<u8>,
     /// Bytes that we changed. A module that was reloaded at the same address has lost them.
     witness: Option<(usize, [u8; 8])>,
-    _trampolines: Option<Nearby>,
+    _code: Vec<Nearby>,
 }
 
 impl Examined {
@@ -138,41 +139,35 @@ fn examine_one(shared: &mut Shared, module: &Module, moment: Moment) -> Option<R
         }
         // Under WSL the driver is two libraries, and the first calls the second.
         Some(Role::Driver) if shared.loader.driver.is_some() => return None,
-        Some(Role::Driver) => (Area::Driver, hook_driver(shared, module)),
-        Some(Role::Runtime) => (
-            Area::Runtime,
-            redirect::exports(module, Layer::Runtime, &mut shared.hooks).map(exported),
-        ),
+        Some(Role::Driver) => (Area::Driver, hook_driver(shared, module).map(Some)),
+        Some(Role::Runtime) => {
+            (Area::Runtime, redirect::exports(module, Layer::Runtime, &mut shared.hooks).map(Some))
+        }
         _ if patch::may_hold_runtime(module) => {
             (Area::Runtime, hook_static(shared, module, moment))
         }
         _ => return None,
     };
-    let (changed, trampolines) = hooked.unwrap_or_else(|why| {
+    let hooked = hooked.unwrap_or_else(|why| {
+        shared.hooks.release(module.base());
+        shared.loader.driver.take_if(|driver| driver.base == module.base());
         shared.note_gap(area, format!("the CUDA code in {} is not hooked: {why}", path()));
-        (None, None)
+        None
     });
+    let (changed, code) = hooked.map(|Hooked { changed, code }| (changed, code)).unzip();
     if changed.is_some() {
         shared.note(Definition::Library(path()));
     }
-    let is_redirected = changed.is_some() && trampolines.is_none();
     shared.loader.examined.push(Examined {
         base: module.base(),
         name: module.name().into(),
         witness: changed.and_then(|address| Some((address, module.read(address)?))),
-        _trampolines: trampolines,
+        _code: code.unwrap_or_default(),
     });
-    is_redirected.then(|| module.span())
+    (changed.is_some() && matches!(role, Some(Role::Driver | Role::Runtime))).then(|| module.span())
 }
 
-/// An address that was changed, and the code that patches lead to.
-type Hooked = Result<(Option<usize>, Option<Nearby>), &'static str>;
-
-fn exported(changed: usize) -> (Option<usize>, Option<Nearby>) {
-    (Some(changed), None)
-}
-
-fn hook_driver(shared: &mut Shared, module: &Module) -> Hooked {
+fn hook_driver(shared: &mut Shared, module: &Module) -> Result<Hooked, &'static str> {
     for elf::Export { name, address, .. } in module.exports() {
         if name == SIMULATED_MARK {
             shared.note(Definition::SimulatedDriver);
@@ -180,22 +175,26 @@ fn hook_driver(shared: &mut Shared, module: &Module) -> Hooked {
         driver::offer(name, address);
     }
     shared.loader.driver = Some(LoadedDriver { base: module.base(), is_greeted: false });
-    redirect::exports(module, Layer::Driver, &mut shared.hooks).map(exported)
+    redirect::exports(module, Layer::Driver, &mut shared.hooks)
 }
 
-fn hook_static(shared: &mut Shared, module: &Module, moment: Moment) -> Hooked {
+fn hook_static(
+    shared: &mut Shared,
+    module: &Module,
+    moment: Moment,
+) -> Result<Option<Hooked>, &'static str> {
     if settings::get().is_some_and(|settings| !settings.patch) {
         return Err("CUWHY_PATCH is 0");
     }
     if moment == Moment::Later {
         return Err("it was running before it could be patched");
     }
-    let Some(patched) = patch::runtime(module, &mut shared.hooks)? else { return Ok((None, None)) };
+    let Some(patched) = patch::runtime(module, &mut shared.hooks)? else { return Ok(None) };
     if patched.skipped > 0 {
         let path = text(module.path().as_os_str().as_encoded_bytes());
         let why =
             format!("{} of the runtime's functions in {path} cannot be hooked", patched.skipped);
         shared.note_gap(Area::Runtime, why);
     }
-    Ok((Some(patched.first_patch), Some(patched.trampolines)))
+    Ok(Some(patched.hooked))
 }

@@ -49,15 +49,34 @@ impl Nearby {
             })
     }
 
-    pub fn start<T>(&self) -> *mut T {
+    fn start<T>(&self) -> *mut T {
         std::ptr::with_exposed_provenance_mut(self.0.start)
     }
 
-    pub fn make_executable(&self) -> bool {
+    /// Lends the memory to `fill`, and then makes it executable. `None` if the system forbids that.
+    pub fn fill<T: Code, R>(&mut self, fill: impl FnOnce(&mut [T]) -> R) -> Option<R> {
         // SAFETY: the mapping is ours.
-        unsafe { libc::mprotect(self.start(), self.0.len(), PROT_READ | libc::PROT_EXEC) == 0 }
+        let protect =
+            |protection| unsafe { libc::mprotect(self.start(), self.0.len(), protection) } == 0;
+        // Asked first, because `fill` gives out addresses in it.
+        (protect(PROT_READ | libc::PROT_EXEC) && protect(PROT_READ | PROT_WRITE)).then_some(())?;
+        // SAFETY: the mapping has that size, and any bytes are a valid `T`.
+        let result = fill(unsafe {
+            std::slice::from_raw_parts_mut(self.start(), self.0.len() / size_of::<T>())
+        });
+        protect(PROT_READ | libc::PROT_EXEC).then_some(result)
     }
 }
+
+/// Machine code.
+///
+/// # Safety
+/// It must be made of bytes alone.
+pub unsafe trait Code {}
+// SAFETY: it is.
+unsafe impl Code for crate::cpu::counter::Counter {}
+// SAFETY: it is.
+unsafe impl Code for crate::cpu::trampoline::Trampoline {}
 
 impl Drop for Nearby {
     fn drop(&mut self) {

@@ -2,6 +2,7 @@
 
 use super::elf::Module;
 use super::memory::Nearby;
+use super::redirect::{Hooked, with_counters};
 use crate::cpu::trampoline::{PROLOGUE_BYTES, REACH, Trampoline};
 use crate::hooks::HookTable;
 use cuwhy_format::api::Symbol;
@@ -15,9 +16,8 @@ use std::fs::File;
 const TELLTALE_IMPORTS: [&[u8]; 3] = [b"dlvsym", b"gnu_get_libc_version", b"mkfifo"];
 
 pub struct Patched {
-    /// Lives as long as the module.
-    pub trampolines: Nearby,
-    pub first_patch: usize,
+    pub hooked: Hooked,
+    /// How many entry points have a prologue that is not recognised.
     pub skipped: usize,
 }
 
@@ -51,20 +51,26 @@ fn patch(
     entries: &[EntryPoint],
     hooks: &mut HookTable,
 ) -> Result<Patched, &'static str> {
-    let trampolines =
+    const FORBIDDEN: &str = "the system forbids changing code";
+    let mut trampolines =
         Nearby::map(module.span().start, REACH, entries.len() * size_of::<Trampoline>())
             .ok_or("there is no free memory near it")?;
-    // SAFETY: the mapping has that size, and zeros are a valid `Trampoline`.
-    let room =
-        unsafe { std::slice::from_raw_parts_mut(trampolines.start::<Trampoline>(), entries.len()) };
-    let patches: Vec<_> = (entries.iter().zip(room))
-        .filter_map(|(entry, trampoline)| {
-            let function = module.base().wrapping_add(entry.address as usize);
-            let prologue = module.read::<PROLOGUE_BYTES>(function)?;
-            let wrap = |original| hooks.wrap(Symbol::parse(entry.name)?, original, module.base());
-            Some((function, trampoline.prepare(function, &prologue, wrap)?))
+    let mut code = Vec::new();
+    let prepare = |room: &mut [Trampoline]| -> Vec<_> {
+        with_counters(module, &mut code, |counters| {
+            let prepare = |(entry, trampoline): (&EntryPoint, &mut Trampoline)| {
+                let function = module.base().wrapping_add(entry.address as usize);
+                let prologue = module.read::<PROLOGUE_BYTES>(function)?;
+                let wrap = |original| {
+                    hooks.wrap(Symbol::parse(entry.name)?, original, module.base(), counters)
+                };
+                Some((function, trampoline.prepare(function, &prologue, wrap)?))
+            };
+            entries.iter().zip(&mut *room).filter_map(prepare).collect()
         })
-        .collect();
+    };
+    let patches = trampolines.fill(prepare).ok_or(FORBIDDEN)?;
+    code.push(trampolines);
     let ((first, _), (last, jump)) =
         patches.first().zip(patches.last()).ok_or("its code is not recognised")?;
     let write = || {
@@ -73,8 +79,6 @@ fn patch(
             unsafe { jump.as_ptr().copy_to(*function as *mut u8, jump.len()) };
         }
     };
-    (trampolines.make_executable().then_some(()))
-        .and_then(|()| module.with_writable(*first..last + jump.len(), write))
-        .ok_or("the system forbids changing code")?;
-    Ok(Patched { trampolines, first_patch: *first, skipped: entries.len() - patches.len() })
+    module.with_writable(*first..last + jump.len(), write).ok_or(FORBIDDEN)?;
+    Ok(Patched { hooked: Hooked { changed: *first, code }, skipped: entries.len() - patches.len() })
 }

@@ -5,6 +5,9 @@
 //! shim exports no CUDA symbol, so a probe for CUDA gets the true answer.
 
 use super::elf::{Export, Module};
+use super::memory::Nearby;
+use crate::cpu::counter::Counter;
+use crate::cpu::trampoline::REACH;
 use crate::hooks::HookTable;
 use cuwhy_format::api::{Layer, Symbol};
 use std::ops::Range;
@@ -13,20 +16,45 @@ fn parse(name: &[u8]) -> Option<Symbol<'_>> {
     Symbol::parse(str::from_utf8(name).ok()?)
 }
 
-/// Returns the address of a value that it changed, or why some functions stay unseen.
+/// More than any library has trivial queries.
+const COUNTERS: usize = 128;
+
+/// What hooking a module leaves behind.
+pub struct Hooked {
+    /// An address in the module whose contents were changed.
+    pub changed: usize,
+    /// Code that has to live as long as the module.
+    pub code: Vec<Nearby>,
+}
+
+/// Runs `hook` with room for counting code near the module, or with none if there is none to have.
+pub fn with_counters<R>(
+    module: &Module,
+    code: &mut Vec<Nearby>,
+    mut hook: impl FnMut(&mut &mut [Counter]) -> R,
+) -> R {
+    code.extend(Nearby::map(module.span().start, REACH, COUNTERS * size_of::<Counter>()));
+    let result = code.last_mut().and_then(|room| room.fill(|mut counters| hook(&mut counters)));
+    result.unwrap_or_else(|| hook(&mut &mut [][..]))
+}
+
 pub fn exports(
     module: &Module,
     layer: Layer,
     hooks: &mut HookTable,
-) -> Result<usize, &'static str> {
-    let mut changes = Vec::new();
-    for Export { name, address, value } in module.exports() {
-        if let Some(symbol) = parse(name).filter(|symbol| symbol.layer == layer) {
-            let thunk =
-                hooks.wrap(symbol, address, module.base()).ok_or("too many CUDA libraries")?;
-            changes.push((value, thunk.wrapping_sub(module.base())));
-        }
-    }
+) -> Result<Hooked, &'static str> {
+    let mut code = Vec::new();
+    let changes: Option<Vec<_>> = with_counters(module, &mut code, |counters| {
+        let functions = module.exports().filter_map(|export| Some((parse(export.name)?, export)));
+        let change = |(symbol, Export { address, value, .. })| {
+            Some((
+                value,
+                hooks.wrap(symbol, address, module.base(), counters)?.wrapping_sub(module.base()),
+            ))
+        };
+        functions.filter(|(symbol, _)| symbol.layer == layer).map(change).collect()
+    });
+    let changes = changes.ok_or("too many CUDA libraries are loaded")?;
     let ((first, _), (last, _)) =
         changes.first().zip(changes.last()).ok_or("it has no CUDA function")?;
     let write = || {
@@ -36,7 +64,7 @@ pub fn exports(
         }
     };
     module.with_writable(first.addr()..last.addr() + 8, write).ok_or("its symbols are sealed")?;
-    Ok(first.addr())
+    Ok(Hooked { changed: first.addr(), code })
 }
 
 /// Mends the pointers that were bound to a library before its symbols were changed.

@@ -11,26 +11,27 @@ const MOST_FRAMES: usize = 48;
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
 unsafe extern "C" {
     fn _Unwind_Backtrace(
-        visit: extern "C" fn(*mut c_void, &mut Vec<usize>) -> i32,
-        frames: &mut Vec<usize>,
+        visit: extern "C" fn(*mut c_void, *mut c_void) -> i32,
+        data: *mut c_void,
     ) -> i32;
     fn _Unwind_GetIP(context: *mut c_void) -> usize;
 }
 
 /// An address inside each call instruction outside the shim, innermost first.
 pub fn capture() -> Vec<usize> {
-    extern "C" fn visit(context: *mut c_void, frames: &mut Vec<usize>) -> i32 {
-        // SAFETY: the unwinder passes its own context.
-        let address = unsafe { _Unwind_GetIP(context) };
+    extern "C" fn visit(context: *mut c_void, frames: *mut c_void) -> i32 {
+        // SAFETY: the unwinder passes its own context, and the vector below.
+        let (address, frames) =
+            unsafe { (_Unwind_GetIP(context), &mut *frames.cast::<Vec<usize>>()) };
         if address != 0 && !elf::own_span().contains(&address) {
             frames.push(address - 1);
         }
         (frames.len() == MOST_FRAMES).into()
     }
-    let mut frames = Vec::with_capacity(MOST_FRAMES);
+    let mut frames = Vec::<usize>::with_capacity(MOST_FRAMES);
     if !thread::is_on_signal_stack() {
         // SAFETY: the callback is given the type that it expects.
-        unsafe { _Unwind_Backtrace(visit, &mut frames) };
+        unsafe { _Unwind_Backtrace(visit, (&raw mut frames).cast()) };
     }
     frames
 }

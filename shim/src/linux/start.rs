@@ -75,6 +75,7 @@ extern "C" fn in_parent() {
 extern "C" fn in_child() {
     live::reset_in_child();
     tls::local().thread.set(std::ptr::null_mut());
+    tls::local().cells.set(0);
     tls::local().vforked.set(false);
     cold::after_fork();
 }

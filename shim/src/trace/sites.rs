@@ -6,7 +6,7 @@ use super::catalog::{Numbers, digest};
 use crate::os::stack;
 use cuwhy_format::definition::{Definition, Frame};
 use cuwhy_format::layout::BlockKind;
-use cuwhy_format::row::{RowKey, SiteWeight};
+use cuwhy_format::row::SiteWeight;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -34,13 +34,13 @@ impl Trace {
     }
 
     /// Credits the calling thread's stack with some of a row's time.
-    pub fn weigh_site(&mut self, key: RowKey, slot: u32, ticks: u64) -> Option<()> {
+    pub fn weigh_site(&mut self, key: u64, slot: u32, ticks: u64) -> Option<()> {
         let site = self.site(MOST_SITES)?;
         let Sites { weights, arena, .. } = &mut self.sites;
-        let index = (key.pack(), slot, site);
+        let index = (key, slot, site);
         if !weights.contains_key(&index) && weights.len() < MOST_WEIGHTS {
             let weight = arena.add(&mut self.blocks, BlockKind::SiteWeights, |weight| {
-                weight.key.set(key.pack());
+                weight.key.set(key);
                 weight.slot.set(slot.into());
                 weight.site.set(site.into());
             });

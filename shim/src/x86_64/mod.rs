@@ -1,6 +1,7 @@
 //! Everything that is particular to x86-64 and its System V calling convention.
 
 pub mod clock;
+pub mod counter;
 pub mod frame;
 pub mod thunks;
 pub mod tls;

@@ -1,145 +1,136 @@
-//! One piece of code for each hook. They are part of the library, so wrapping a function makes
-//! no memory executable.
+//! One piece of code for each hook, and the entry code that they share.
+//!
+//! The entry code builds a `Frame`, calls Rust, calls the real function, and calls Rust again. No
+//! Rust frame is live during the real call, so cancellations and exceptions unwind through it.
+//! A launch is mostly cache misses, ours included, so launches have short entries of their own.
 
-use crate::call::thread::{Local, Thread};
-use crate::call::{dispatch, query_failed};
-use crate::hooks::{HOOKS, Hook, QUERY_HOOKS, TABLE};
-use cuwhy_format::layout::Cell;
+use super::frame::Frame;
+use crate::call::{enter, launch, leave};
+use crate::hooks::{HOOKS, Hook, TABLE};
 use std::arch::global_asm;
 use std::mem::offset_of;
 
-const QUERY_BYTES: usize = 192;
-const PLAIN_BYTES: usize = 16;
-const PLAIN_START: usize = QUERY_HOOKS * QUERY_BYTES;
-const _: () = assert!(size_of::<Cell>() == 1 << 4);
+/// The first hooks are in banks for launches, by the number of their stack words.
+pub const LAUNCH_BANKS: [u8; 3] = [0, 2, 5];
+pub const BANK_HOOKS: usize = 64;
+const THUNK_BYTES: usize = 16;
+/// The part of a frame that the entry code does not push.
+const SCRATCH: usize = offset_of!(Frame, hook);
+const _: () = assert!(size_of::<Frame>() % 16 == 0 && size_of::<Frame>() == SCRATCH + 72);
 
 global_asm!(
-    ".pushsection .text.cuwhy_thunks, \"ax\", @progbits",
-    ".balign 64",
-    ".globl cuwhy_thunks",
-    ".hidden cuwhy_thunks",
-    "cuwhy_thunks:",
-    ".set cuwhy_hook, 0",
-    ".cfi_startproc",
-    // A trivial query is counted here, with no clock read. Each has its own copy, so that its
-    // indirect call has a single target for the processor to predict.
-    ".rept {query_hooks}",
-    "6:  endbr64",
-    "    mov rax, [rip + cuwhy_local@gottpoff]",
-    "    mov r10, fs:[rax + {thread}]",
-    "    test r10, r10",
-    "    jz 7f",
-    "    mov rax, [r10 + {cells}]",
-    "    test rax, rax",
-    "    jz 7f",
-    "    mov r11d, esi",
-    "    and r11w, [rip + {table} + cuwhy_hook + {cell_mask}]",
-    "    add r11w, [rip + {table} + cuwhy_hook + {cell}]",
-    "    movzx r11d, r11w",
-    "    shl r11d, 4",
-    "    add rax, r11",
-    "    mov r11, [rax + {count}]",
-    "    cmp r11, [rax + {next_sample}]",
-    "    jae 7f",
-    "    inc r11",
-    "    mov [rax + {count}], r11",
-    "    sub rsp, 24",
-    "    .cfi_adjust_cfa_offset 24",
-    "    mov rax, [r10 + {cells}]",
-    "    mov r11, [r10 + {nested_cells}]",
-    "    mov [rsp], r10",
-    "    mov [rsp + 8], rax",
-    "    mov [r10 + {cells}], r11",
-    "    call [rip + {table} + cuwhy_hook + {real}]",
-    "    mov r10, [rsp]",
-    "    mov r11, [rsp + 8]",
-    "    add rsp, 24",
-    "    .cfi_adjust_cfa_offset -24",
-    "    mov [r10 + {cells}], r11",
-    "    test eax, eax",
-    "    jnz 8f",
-    "    ret",
-    "7:  lea r11, [rip + {table} + cuwhy_hook]",
-    "    jmp 9f",
-    "8:  lea rdi, [rip + {table} + cuwhy_hook]",
-    "    mov esi, eax",
-    "    mov rdx, [rsp]",
-    "    jmp {query_failed}",
-    "    .org 6b + {query_bytes}, 0xcc",
-    "    .set cuwhy_hook, cuwhy_hook + {hook_bytes}",
-    ".endr",
-    ".rept {hooks} - {query_hooks}",
-    "6:  endbr64",
+    ".macro cuwhy_thunks count, entry",
+    "  .rept \\count",
+    "    .balign {thunk_bytes}, 0xcc",
+    "    endbr64",
     "    lea r11, [rip + {table} + cuwhy_hook]",
     "    .byte 0xe9",
-    "    .long 9f - . - 4",
-    "    .org 6b + {plain_bytes}, 0xcc",
+    "    .long \\entry - . - 4",
     "    .set cuwhy_hook, cuwhy_hook + {hook_bytes}",
-    ".endr",
-    // Builds a `Frame` and calls `dispatch`, with the hook in r11.
-    "9:  push rbp",
+    "  .endr",
+    ".endm",
+    //
+    ".macro cuwhy_save name",
+    "    .balign 64",
+    "\\name:",
+    "    .cfi_startproc",
+    "    push rbp",
     "    .cfi_adjust_cfa_offset 8",
     "    .cfi_offset rbp, -16",
     "    mov rbp, rsp",
     "    .cfi_def_cfa_register rbp",
-    "    sub rsp, 80",
-    "    mov [rsp], rdi",
-    "    mov [rsp + 8], rsi",
-    "    mov [rsp + 16], rdx",
-    "    mov [rsp + 24], rcx",
-    "    mov [rsp + 32], r8",
-    "    mov [rsp + 40], r9",
-    "    movq [rsp + 48], xmm0",
-    "    movq [rsp + 56], xmm1",
-    "    movq [rsp + 64], xmm2",
-    "    movq [rsp + 72], xmm3",
-    "    mov rdi, r11",
-    "    mov rsi, rsp",
-    "    call {dispatch}",
+    "    push r9; push r8; push rcx; push rdx; push rsi; push rdi; push r11",
+    "    sub rsp, {scratch}",
+    "    mov rdi, rsp",
+    ".endm",
+    //
+    ".macro cuwhy_restore",
+    "    mov r11, [rbp - 56]; mov rdi, [rbp - 48]; mov rsi, [rbp - 40]; mov rdx, [rbp - 32]",
+    "    mov rcx, [rbp - 24]; mov r8, [rbp - 16]; mov r9, [rbp - 8]",
+    ".endm",
+    //
+    ".macro cuwhy_call leave",
+    "    call [r11 + {real}]",
+    "    lea rdi, [rbp - 56 - {scratch}]",
+    "    mov rsi, rax",
+    "    call \\leave",
     "    leave",
     "    .cfi_def_cfa rsp, 8",
     "    ret",
-    ".cfi_endproc",
+    "    .cfi_endproc",
+    ".endm",
+    //
+    ".macro cuwhy_launch name, words",
+    "    cuwhy_save \\name",
+    "    call {enter_launch}",
+    "    cuwhy_restore",
+    "    test al, al",
+    "    jnz 2f",
+    "    .cfi_remember_state",
+    "    leave",
+    "    .cfi_def_cfa rsp, 8",
+    "    jmp [r11 + {real}]",
+    "    .cfi_restore_state",
+    "2:  .if \\words % 2; push rax; .endif",
+    "    .set cuwhy_word, \\words",
+    "    .rept \\words",
+    "      push qword ptr [rbp + 8 + cuwhy_word * 8]",
+    "      .set cuwhy_word, cuwhy_word - 1",
+    "    .endr",
+    "    cuwhy_call {leave_launch}",
+    ".endm",
+    //
+    ".pushsection .text.cuwhy_thunks, \"ax\", @progbits",
+    "    cuwhy_save cuwhy_any_call",
+    "    movq [rsp], xmm0; movq [rsp + 8], xmm1; movq [rsp + 16], xmm2; movq [rsp + 24], xmm3",
+    "    call {enter}",
+    "    movq xmm0, [rsp]; movq xmm1, [rsp + 8]; movq xmm2, [rsp + 16]; movq xmm3, [rsp + 24]",
+    "    test al, 1",
+    "    jz 2f",
+    "    push rax",
+    "2:  test eax, eax",
+    "    jz 4f",
+    "3:  push qword ptr [rbp + 8 + rax * 8]",
+    "    dec eax",
+    "    jnz 3b",
+    "4:  cuwhy_restore",
+    "    cuwhy_call {leave}",
+    //
+    "    cuwhy_launch cuwhy_launch_first, {first}",
+    "    cuwhy_launch cuwhy_launch_second, {second}",
+    "    cuwhy_launch cuwhy_launch_third, {third}",
+    //
+    "    .balign 64",
+    "    .globl cuwhy_first_thunk",
+    "    .hidden cuwhy_first_thunk",
+    "cuwhy_first_thunk:",
+    "    .cfi_startproc",
+    "    .set cuwhy_hook, 0",
+    "    cuwhy_thunks {bank}, cuwhy_launch_first",
+    "    cuwhy_thunks {bank}, cuwhy_launch_second",
+    "    cuwhy_thunks {bank}, cuwhy_launch_third",
+    "    cuwhy_thunks {others}, cuwhy_any_call",
+    "    .cfi_endproc",
     ".popsection",
     table = sym TABLE,
-    dispatch = sym dispatch,
-    query_failed = sym query_failed,
-    hooks = const HOOKS,
-    query_hooks = const QUERY_HOOKS,
-    query_bytes = const QUERY_BYTES,
-    plain_bytes = const PLAIN_BYTES,
+    enter = sym enter,
+    leave = sym leave,
+    enter_launch = sym launch::enter,
+    leave_launch = sym launch::leave,
+    first = const LAUNCH_BANKS[0],
+    second = const LAUNCH_BANKS[1],
+    third = const LAUNCH_BANKS[2],
+    bank = const BANK_HOOKS,
+    others = const HOOKS - LAUNCH_BANKS.len() * BANK_HOOKS,
+    thunk_bytes = const THUNK_BYTES,
     hook_bytes = const size_of::<Hook>(),
     real = const offset_of!(Hook, real),
-    cell = const offset_of!(Hook, cell),
-    cell_mask = const offset_of!(Hook, cell_mask),
-    thread = const offset_of!(Local, thread),
-    cells = const offset_of!(Thread, cells),
-    nested_cells = const offset_of!(Thread, nested_cells),
-    count = const offset_of!(Cell, count),
-    next_sample = const offset_of!(Cell, next_sample),
+    scratch = const SCRATCH,
 );
 
-unsafe extern "C" {
-    safe static cuwhy_thunks: u8;
-}
-
-fn start() -> usize {
-    (&raw const cuwhy_thunks).addr()
-}
-
 pub fn address(index: usize) -> usize {
-    match index.checked_sub(QUERY_HOOKS) {
-        None => start() + index * QUERY_BYTES,
-        Some(plain) => start() + PLAIN_START + plain * PLAIN_BYTES,
+    unsafe extern "C" {
+        safe static cuwhy_first_thunk: u8;
     }
-}
-
-/// The hook whose thunk starts at this address.
-pub fn index_of(thunk: usize) -> Option<usize> {
-    let offset = thunk.checked_sub(start())?;
-    let index = match offset.checked_sub(PLAIN_START) {
-        None => offset / QUERY_BYTES,
-        Some(plain) => QUERY_HOOKS + plain / PLAIN_BYTES,
-    };
-    (index < HOOKS && address(index) == thunk).then_some(index)
+    (&raw const cuwhy_first_thunk).addr() + index * THUNK_BYTES
 }

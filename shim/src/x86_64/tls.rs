@@ -1,4 +1,4 @@
-//! Sixteen bytes of initial-exec thread-local storage: no call to reach them, and no destructor.
+//! A few words of initial-exec thread-local storage: no call to reach them, and no destructor.
 
 use crate::call::thread::Local;
 use std::arch::{asm, global_asm};
@@ -29,4 +29,14 @@ pub fn local() -> &'static Local {
         );
         &*local
     }
+}
+
+/// Where every thread's `cells` is, from its `fs` register.
+pub fn cells_offset() -> i32 {
+    let offset: isize;
+    // SAFETY: it reads the shim's own table of offsets.
+    unsafe {
+        asm!("mov {}, [rip + cuwhy_local@gottpoff]", out(reg) offset, options(pure, nomem, nostack))
+    };
+    (offset + std::mem::offset_of!(Local, cells) as isize) as i32
 }

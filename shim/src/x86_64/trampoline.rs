@@ -8,7 +8,7 @@ pub const REACH: usize = 1 << 30;
 pub const PROLOGUE_BYTES: usize = 16;
 const FAR_JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
 
-/// The patched function jumps to `to_hook`. The hook calls `original`, which runs the displaced
+/// The patched function jumps to the hook, through `to_hook` if it is far. The hook calls `original`, which runs the displaced
 /// instructions and jumps back to the rest.
 #[repr(C, align(64))]
 pub struct Trampoline {
@@ -33,11 +33,12 @@ impl Trampoline {
         let moved = movable_bytes(prologue)?;
         let original = self.original.as_ptr().addr();
         let back = jump(original + moved, function + moved)?;
-        let patch = jump(function, self.to_hook.as_ptr().addr())?;
+        let by_trampoline = jump(function, self.to_hook.as_ptr().addr())?;
         self.original[..moved].copy_from_slice(&prologue[..moved]);
         self.original[moved..][..JUMP_BYTES].copy_from_slice(&back);
         self.to_hook[..6].copy_from_slice(&FAR_JUMP);
-        self.to_hook[6..14].copy_from_slice(&wrap(original)?.to_le_bytes());
-        Some(patch)
+        let hook = wrap(original)?;
+        self.to_hook[6..14].copy_from_slice(&hook.to_le_bytes());
+        Some(jump(function, hook).unwrap_or(by_trampoline))
     }
 }
