@@ -1,8 +1,9 @@
 //! The table of wrapped functions. Each hook has a thunk, whose address stands in for the real
 //! function's, and is keyed by that real address: one name can have several.
 
+use crate::call::express::{self, BANK_HOOKS, BANKS};
 use crate::cpu::counter::Counter;
-use crate::cpu::thunks::{self, BANK_HOOKS, LAUNCH_BANKS};
+use crate::cpu::thunks;
 use crate::live;
 use cuwhy_format::api::{
     self, ATTRIBUTE_CELLS, FUNCTIONS, FunctionId, Kind, Layer, MOST_STACK_WORDS, Symbol, Variant,
@@ -46,9 +47,17 @@ unsafe impl Sync for Hooks {}
 
 pub static TABLE: Hooks = Hooks(UnsafeCell::new([MaybeUninit::zeroed(); HOOKS]));
 
+#[inline(always)]
 fn entry(index: usize) -> *mut Hook {
     assert!(index < HOOKS);
     TABLE.0.get().cast::<Hook>().wrapping_add(index)
+}
+
+/// The hook must be one whose stand-in has been made.
+#[inline(always)]
+pub fn get(index: usize) -> &'static Hook {
+    // SAFETY: it was written before that.
+    unsafe { &*entry(index) }
 }
 
 /// The address that was given out for each hook, or 0; and how many entries have ever been used.
@@ -61,8 +70,7 @@ pub fn behind(stand_in: usize) -> Option<usize> {
     let index = used
         .iter()
         .position(|address| stand_in != 0 && address.load(Ordering::Acquire) == stand_in)?;
-    // SAFETY: the entry was written before its address was.
-    Some(unsafe { (*entry(index)).real })
+    Some(get(index).real)
 }
 
 /// The load address of the module that a hook leads into.
@@ -72,7 +80,7 @@ pub type Owner = usize;
 pub struct HookTable {
     by_target: FxHashMap<(usize, FunctionId), (usize, Owner)>,
     /// Each bank of launch hooks, and then all the others.
-    banks: [Bank; LAUNCH_BANKS.len() + 1],
+    banks: [Bank; BANKS + 1],
     /// Functions that are newer than the table. They are numbered after it.
     unknown: Vec<String>,
     /// Their definitions, until the caller takes them for the trace.
@@ -88,7 +96,7 @@ struct Bank {
 impl HookTable {
     fn take_index(&mut self, bank: usize) -> Option<usize> {
         let start = bank * BANK_HOOKS;
-        let end = if bank < LAUNCH_BANKS.len() { start + BANK_HOOKS } else { HOOKS };
+        let end = if bank < BANKS { start + BANK_HOOKS } else { HOOKS };
         let Bank { handed_out, free } = &mut self.banks[bank];
         free.pop().or_else(|| {
             let index = Some(start + *handed_out).filter(|index| *index < end)?;
@@ -112,16 +120,12 @@ impl HookTable {
         }
         let hook = describe(symbol, self.function_id(symbol)?, real);
         let is_known = symbol.layer != Layer::Driver || hook.variant.is_some();
-        let is_launch = is_known && matches!(hook.kind, Kind::Launch(_));
-        let bank = LAUNCH_BANKS.iter().position(|words| is_launch && *words == hook.stack_words);
-        let index = bank
-            .and_then(|bank| self.take_index(bank))
-            .or_else(|| self.take_index(LAUNCH_BANKS.len()))?;
+        let bank = express::bank(&hook);
+        let index =
+            bank.and_then(|bank| self.take_index(bank)).or_else(|| self.take_index(BANKS))?;
         // SAFETY: in bounds, and no code can reach this entry before we return its stand-in.
-        let hook: &'static Hook = unsafe {
-            entry(index).write(hook);
-            &*entry(index)
-        };
+        unsafe { entry(index).write(hook) };
+        let hook = get(index);
         let thunk = thunks::address(index);
         let is_query =
             is_known && hook.is_sampled && hook.stack_words == 0 && hook.kind != Kind::SetContext;
@@ -129,7 +133,11 @@ impl HookTable {
             let mask = std::ptr::from_ref(&live::get()?.cells_mask).expose_provenance();
             counters.split_off_first_mut()?.write(hook, thunk, mask)
         });
-        let stand_in = counter.flatten().unwrap_or(thunk);
+        let stand_in = counter.flatten().unwrap_or(if index < BANKS * BANK_HOOKS {
+            express::address(index)
+        } else {
+            thunk
+        });
         STAND_INS[index].store(stand_in, Ordering::Release);
         self.by_target.insert((real, hook.function), (index, owner));
         Some(stand_in)
@@ -144,7 +152,7 @@ impl HookTable {
     pub fn release(&mut self, module: Owner) {
         for (_, (index, _)) in self.by_target.extract_if(|_, (_, owner)| *owner == module) {
             STAND_INS[index].store(0, Ordering::Relaxed);
-            self.banks[(index / BANK_HOOKS).min(LAUNCH_BANKS.len())].free.push(index);
+            self.banks[(index / BANK_HOOKS).min(BANKS)].free.push(index);
         }
     }
 

@@ -53,7 +53,7 @@ pub fn read(slot: &Slot, clock: &Clock) -> Unsettled {
         behind_others: clock.duration(slot.behind_ticks.get()),
         ..Thread::default()
     };
-    Unsettled { thread, open, unawaited: Count(ledger.unawaited.get()) }
+    Unsettled { thread, open, unawaited: Count(ledger.unawaited()) }
 }
 
 impl Unsettled {

@@ -114,7 +114,7 @@ fn one_bad_file_does_not_hide_the_others() {
     nix::unistd::mkfifo(Path::new(&format!("{folder}/pipe.cuwhy")), nix::sys::stat::Mode::S_IRWXU)
         .unwrap();
     let report = lab.report();
-    assert_eq!(report.launches(), 100);
+    assert_eq!(report.launches(), 1100);
     for why in [
         "install a newer cuwhy",
         "not a cuwhy trace",
@@ -131,7 +131,7 @@ fn a_huge_file_is_refused_and_a_sparse_one_is_cheap() {
     specimen(&lab);
     let file = fs::File::options().write(true).open(&lab.trace_files()[0]).unwrap();
     file.set_len(1 << 30).unwrap();
-    assert_eq!(lab.report().launches(), 100);
+    assert_eq!(lab.report().launches(), 1100);
     file.set_len(1 << 40).unwrap();
     assert_contains!(read(&lab.trace()).err().unwrap(), "larger than any trace");
 }

@@ -73,8 +73,8 @@ fn a_runtime_call_and_its_driver_calls_are_charged_once() {
     for (name, count, failed) in [
         ("cudaGetDevice", 100_000, 0),
         ("cuCtxGetDevice", 100_000, 0),
-        ("cudaLaunchKernel", 103, 3),
-        ("cuLaunchKernel", 103, 3),
+        ("cudaLaunchKernel", 1103, 3),
+        ("cuLaunchKernel", 1103, 3),
         ("cudaGetLastError", 3, 0),
         ("cudaSetDevice", 1, 1),
     ] {
@@ -84,7 +84,7 @@ fn a_runtime_call_and_its_driver_calls_are_charged_once() {
             "{name}"
         );
     }
-    assert_eq!(report.launches(), 100);
+    assert_eq!(report.launches(), 1100);
     assert_eq!(report["copies"][0]["bytes"], 4);
 
     let failures: Vec<_> = report.list("failures").iter().map(|failure| &failure["call"]).collect();

@@ -61,9 +61,9 @@ pub struct Ledger {
     pub starved: Spent,
     /// `spent` as it was when the last wait or first submission settled the above.
     pub settled: Spent,
-    /// Launches, copies and fills that have been submitted, and how many since the last wait.
+    /// Launches, copies and fills that have been submitted, and how many by the last wait.
     pub submissions: Word,
-    pub unawaited: Word,
+    pub awaited: Word,
     pub waits: Word,
     /// Time in calls that started the driver or created a context. It is no part of `spent`.
     pub startup: Word,
@@ -93,8 +93,12 @@ impl Mark {
 }
 
 impl Ledger {
+    pub fn unawaited(&self) -> u64 {
+        self.submissions.get().saturating_sub(self.awaited.get())
+    }
+
     fn words(&self) -> impl Iterator<Item = &Word> {
-        let single = [&self.submissions, &self.unawaited, &self.waits, &self.startup, &self.busy];
+        let single = [&self.submissions, &self.awaited, &self.waits, &self.startup, &self.busy];
         [&self.spent, &self.idle, &self.starved, &self.settled].into_iter().flatten().chain(single)
     }
 }
@@ -132,18 +136,20 @@ const DEEP_BACKLOG: u64 = 256;
 
 impl Stretch {
     /// Notes a submission. The call's own time must already be in `spent`.
-    #[inline(always)]
-    pub fn submit(&mut self, ledger: &Ledger, is_launch: bool) {
+    #[inline]
+    pub fn submit(&mut self, ledger: &Ledger) {
         ledger.submissions.add(1);
-        ledger.unawaited.add(1);
-        let first = ledger.busy.get() == 0;
-        if first {
+        if ledger.busy.get() == 0 {
             settle(ledger, Some(&ledger.idle), &snapshot(ledger));
             ledger.busy.set(1);
+            self.note_launch(ledger);
         }
-        if first || is_launch {
-            self.at_last_launch = snapshot(ledger);
-        }
+    }
+
+    /// Notes that `spent` is now as it was at the end of the latest launch.
+    #[inline]
+    pub fn note_launch(&mut self, ledger: &Ledger) {
+        self.at_last_launch = snapshot(ledger);
     }
 
     /// Notes a wait. The call's own time must not be in `spent` yet.
@@ -163,7 +169,7 @@ impl Stretch {
         // If the wait blocked, the GPU worked from the last launch until now. It kept up with the
         // launches before that unless this backlog is large beside them.
         let backlog = if blocked { tail + wait.ticks } else { 0 };
-        let pace = body / ledger.unawaited.get().max(1);
+        let pace = body / ledger.unawaited().max(1);
         let body_starved = backlog < (body / 10).min(pace.saturating_mul(DEEP_BACKLOG));
         let tail_starved = !blocked && tail > LAUNCH_LATENCY_US * scale.microsecond;
         if body > 0 {
@@ -171,7 +177,7 @@ impl Stretch {
         }
         settle(ledger, tail_starved.then_some(&ledger.starved), &now);
         self.at_last_launch = now;
-        ledger.unawaited.set(0);
+        ledger.awaited.set(ledger.submissions.get());
         ledger.busy.set(u64::from(!wait.drains));
     }
 }
@@ -213,7 +219,8 @@ mod tests {
             match step {
                 Launch => {
                     ledger.spent[Activity::Launch as usize].add(3);
-                    stretch.submit(&ledger, true);
+                    stretch.submit(&ledger);
+                    stretch.note_launch(&ledger);
                 }
                 Print(ticks) => ledger.spent[console].add(ticks),
                 Wait(ticks) | WaitForOlderWork(ticks) => {

@@ -5,7 +5,7 @@ use crate::cold;
 use crate::driver::LEGACY_STREAM;
 use cuwhy_format::Word;
 use cuwhy_format::api::status::SUCCESS;
-use cuwhy_format::api::{Direction, FunctionId, Kind};
+use cuwhy_format::api::{Direction, FunctionId, Kind, LaunchForm};
 use cuwhy_format::event::Detail;
 use cuwhy_format::layout::{BlockKind, Slot};
 use cuwhy_format::ledger::{Activity, MARKS, Mark, Scale, Stretch, Wait};
@@ -16,14 +16,17 @@ const COPY_US: u64 = 30;
 const COPY_BYTES_PER_US: u64 = 2000;
 const FREE_US: u64 = 1000;
 
+#[repr(C)]
 pub struct Account {
     slot: &'static Slot,
     /// The end of this thread's previous call, or 0.
     previous_end: u64,
     /// The slot's console time that has been booked, and its value as this call began.
     console_booked: u64,
-    console_at_start: u64,
     next_mark: u64,
+    /// The stream of the previous call, if that was a launch; otherwise 0.
+    streak: u64,
+    console_at_start: u64,
     scale: Scale,
     stretch: Stretch,
     pending: Pending,
@@ -64,6 +67,7 @@ impl Account {
             console_booked: 0,
             console_at_start: 0,
             next_mark: 0,
+            streak: 0,
             scale,
             stretch: Stretch::default(),
             pending: Pending::default(),
@@ -78,6 +82,7 @@ impl Account {
 
     pub fn adopt(&mut self) {
         self.previous_end = 0;
+        self.end_streak();
     }
 
     #[inline]
@@ -97,9 +102,47 @@ impl Account {
         self.slot.in_flight.set(u64::from(function) + 1);
     }
 
+    /// A launch that only follows another on the same stream changes few of the figures.
+    #[inline(always)]
+    pub fn end_launch(&mut self, stream: u64, start: u64, end: u64) {
+        if stream != self.streak
+            || self.console_ticks() != self.console_booked
+            || end >= self.next_mark
+        {
+            return self.end_first_launch(stream, end);
+        }
+        let ledger = &self.slot.ledger;
+        ledger.spent[Activity::OwnCode as usize].add(start.saturating_sub(self.previous_end));
+        ledger.spent[Activity::Launch as usize].add(end - start);
+        ledger.submissions.add(1);
+        self.previous_end = end;
+        self.slot.last_ticks.set(end);
+        self.slot.in_flight.set(0);
+    }
+
+    #[inline(never)]
+    fn end_first_launch(&mut self, stream: u64, end: u64) {
+        self.console_at_start = self.console_ticks();
+        self.end(
+            Kind::Launch(LaunchForm::Plain),
+            &Work { stream: Some(stream), ..Work::NONE },
+            SUCCESS,
+            false,
+            end,
+        );
+    }
+
+    #[inline]
+    fn end_streak(&mut self) {
+        if std::mem::take(&mut self.streak) != 0 {
+            self.stretch.note_launch(&self.slot.ledger);
+        }
+    }
+
     #[inline(always)]
     pub fn end(&mut self, kind: Kind, work: &Work, status: u32, is_startup: bool, end: u64) {
         let (slot, ledger) = (self.slot, &self.slot.ledger);
+        self.end_streak();
         let start = slot.in_flight_since.get();
         let gap = if self.previous_end == 0 { 0 } else { start.saturating_sub(self.previous_end) };
         let console = (self.console_at_start - self.console_booked).min(gap);
@@ -117,7 +160,8 @@ impl Account {
             spent.add(ticks);
         } else if let Kind::Launch(_) = kind {
             spent.add(ticks);
-            self.submit(work, true);
+            self.submit(work);
+            self.streak = work.stream.unwrap_or(LEGACY_STREAM);
         } else {
             self.book_other(kind, work, spent, ticks);
         }
@@ -129,8 +173,8 @@ impl Account {
     }
 
     #[inline(always)]
-    fn submit(&mut self, work: &Work, is_launch: bool) {
-        self.stretch.submit(&self.slot.ledger, is_launch);
+    fn submit(&mut self, work: &Work) {
+        self.stretch.submit(&self.slot.ledger);
         self.pending.add(work.stream.unwrap_or(LEGACY_STREAM));
     }
 
@@ -167,8 +211,11 @@ impl Account {
         }
         spent.add(ticks);
         match kind {
-            Kind::Copy(_) if copy_waits => self.slot.ledger.submissions.add(1),
-            Kind::Copy(_) | Kind::Fill => self.submit(work, false),
+            Kind::Copy(_) if copy_waits => {
+                self.slot.ledger.submissions.add(1);
+                self.slot.ledger.awaited.add(1);
+            }
+            Kind::Copy(_) | Kind::Fill => self.submit(work),
             Kind::RecordEvent => {
                 for entry in self.pending.streams.iter_mut().filter(|(found, _)| *found == stream) {
                     entry.1 = work.event;

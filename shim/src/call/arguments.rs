@@ -19,7 +19,7 @@ pub struct Launched {
 /// The start of `CUlaunchConfig`, and the middle of `CUDA_LAUNCH_PARAMS`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Config {
+pub struct Config {
     grid: [u32; 3],
     block: [u32; 3],
     shared_bytes: u32,
@@ -36,7 +36,7 @@ struct LaunchParams {
 
 impl Config {
     #[inline(always)]
-    fn of(self, handle: u64) -> Launched {
+    pub fn of(self, handle: u64) -> Launched {
         let shape =
             Shape { grid: self.grid, block: self.block, dynamic_shared_bytes: self.shared_bytes };
         Launched { handle, shape, stream: self.stream }
@@ -51,12 +51,20 @@ pub unsafe fn stream(frame: &Frame, variant: &Variant) -> Option<u64> {
     variant.stream.map(|position| unsafe { frame.argument(position) })
 }
 
-/// The handle alone, which is safe to read whatever the call returned.
-pub fn launched_handle(frame: &Frame, form: LaunchForm) -> Option<u64> {
+/// What is safe to read of a launch that the driver has refused.
+pub fn refused_launch(
+    frame: &Frame,
+    variant: &Variant,
+    form: LaunchForm,
+) -> Option<(u64, Option<Shape>)> {
     match form {
-        LaunchForm::Config => Some(frame.register(1)),
+        // SAFETY: the signature is known, and this form takes no pointer.
+        LaunchForm::Plain => {
+            Some((frame.register(0), Some(unsafe { launch(frame, variant, form, 0) }.shape)))
+        }
+        LaunchForm::Config => Some((frame.register(1), None)),
+        LaunchForm::Single | LaunchForm::Grid => Some((frame.register(0), None)),
         LaunchForm::MultiDevice | LaunchForm::Graph => None,
-        LaunchForm::Plain | LaunchForm::Single | LaunchForm::Grid => Some(frame.register(0)),
     }
 }
 
@@ -85,27 +93,6 @@ pub unsafe fn launch(frame: &Frame, variant: &Variant, form: LaunchForm, index: 
             LaunchForm::Single => simple([1; 3]),
             LaunchForm::Grid => simple([number(1), number(2), 1]),
             LaunchForm::Graph => simple([0; 3]),
-        }
-    }
-}
-
-/// The usual forms of launch, read before the driver has seen them.
-///
-/// # Safety
-/// The frame must be that of a call with this signature, and a configuration null or valid.
-#[inline(always)]
-pub unsafe fn launch_ahead(frame: &Frame, form: LaunchForm) -> Option<Launched> {
-    const PLAIN: Variant = Variant { since: 0, stream: Some(8), size: Size::Undecoded };
-    const STREAM_SECOND: Variant = Variant { stream: Some(1), ..PLAIN };
-    // SAFETY: as the caller promises.
-    unsafe {
-        match form {
-            LaunchForm::Plain => Some(launch(frame, &PLAIN, LaunchForm::Plain, 0)),
-            LaunchForm::Graph => Some(launch(frame, &STREAM_SECOND, LaunchForm::Graph, 0)),
-            LaunchForm::Config if frame.register(0) != 0 && frame.register(1) != 0 => {
-                Some(launch(frame, &STREAM_SECOND, LaunchForm::Config, 0))
-            }
-            _ => None,
         }
     }
 }

@@ -1,15 +1,13 @@
 //! Counts failed calls exactly, and describes the first failure of each kind at each place.
 
-use super::arguments;
 use super::thread::{self, Thread};
 use super::work::Work;
 use super::{handles, rows};
 use crate::cold;
 use crate::cpu::clock;
-use crate::cpu::frame::Frame;
 use crate::hooks::Hook;
 use cuwhy_format::api::status::{INVALID_VALUE, NOT_READY};
-use cuwhy_format::api::{FunctionId, Kind, LaunchForm, Variant};
+use cuwhy_format::api::{FunctionId, Kind};
 use cuwhy_format::definition::{Failure, Shape, text};
 use cuwhy_format::event::Detail;
 use cuwhy_format::row::{Class, Row, RowKey};
@@ -72,13 +70,6 @@ impl Failures {
     #[inline]
     pub fn forget_explanation(&mut self) {
         self.explanation_bytes = 0;
-    }
-
-    pub fn note_refused_launch(&mut self, frame: &Frame, variant: &Variant, form: LaunchForm) {
-        // SAFETY: the signature is known, and this form takes no pointer.
-        let shape = (form == LaunchForm::Plain)
-            .then(|| unsafe { arguments::launch(frame, variant, form, 0).shape });
-        self.refused = arguments::launched_handle(frame, form).map(|handle| (handle, shape));
     }
 
     /// An allocator that frees its cache, or asks for a little less, has made good its failures.

@@ -4,9 +4,10 @@
 mod account;
 mod arguments;
 mod effects;
+pub mod express;
 mod failures;
 pub mod handles;
-pub mod launch;
+mod launches;
 mod proc_address;
 mod rows;
 mod sampling;
@@ -96,12 +97,12 @@ impl Thread {
     #[inline(always)]
     fn enter(&mut self, frame: &Frame) -> Entry {
         let hook = frame.hook;
+        self.take_over_from_express();
         let nested = thread::is_nested() && frame.depth() < self.outermost.depth;
         let is_driver_launch = matches!(hook.kind, Kind::Launch(_)) && hook.layer == Layer::Driver;
-        if nested && is_driver_launch && self.decoder.ahead.is_some() {
+        if let Some((first, _)) = self.outermost.stashed.take_if(|_| nested && is_driver_launch) {
             // The runtime launches again only to make up for a failure.
-            self.settle_jumped_launch(INVALID_CONTEXT);
-            rows::tally(replace(&mut self.outermost.inner, NO_FUNCTION), 1, SUCCESS);
+            rows::tally(first.function, 1, INVALID_CONTEXT);
             self.outermost.awaits_launch = true;
         }
         let mode = if hook.is_sampled {
@@ -118,7 +119,8 @@ impl Thread {
             Mode::Timed
         };
         if !nested {
-            self.begin_outermost(frame);
+            self.begin_outermost(hook, frame.depth());
+            self.failures.forget_explanation();
         }
         if mode == Mode::Timed {
             self.start_timing(hook, nested)
@@ -128,10 +130,10 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn begin_outermost(&mut self, frame: &Frame) {
+    fn begin_outermost(&mut self, hook: &Hook, depth: usize) {
         self.set_nested(true);
-        let (outermost, hook) = (&mut self.outermost, frame.hook);
-        outermost.depth = frame.depth();
+        let outermost = &mut self.outermost;
+        outermost.depth = depth;
         outermost.kind = hook.kind;
         outermost.function = hook.function;
         outermost.awaits_launch =
@@ -139,8 +141,7 @@ impl Thread {
         outermost.is_startup = false;
         outermost.inner = NO_FUNCTION;
         outermost.work = Work::NONE;
-        self.decoder.ahead = None;
-        self.failures.forget_explanation();
+        outermost.stashed = None;
     }
 
     #[inline(always)]
@@ -155,28 +156,30 @@ impl Thread {
 
     #[inline(always)]
     fn leave(&mut self, entry: Entry, end: u64, frame: &Frame, status: u32) {
-        let (Entry { mode, nested, start, .. }, hook) = (entry, frame.hook);
-        if !nested && self.decoder.ahead.is_some() {
-            self.settle_jumped_launch(status);
-        }
-        let work = if hook.layer == Layer::Driver {
-            self.decode(hook, frame, status)
-        } else if nested {
-            Work::NONE
-        } else {
-            self.outermost.work
+        let hook = frame.hook;
+        let work = match hook.layer {
+            Layer::Driver => self.decode(hook, frame, status),
+            _ if entry.nested => Work::NONE,
+            _ => self.outermost.work,
         };
         if status == SUCCESS {
             self.apply_effects(hook, frame);
-        } else {
-            self.note_failure(hook, status, frame.caller, nested, &work);
+        }
+        let attribute = frame.register(1) as u16 & hook.cell_mask;
+        self.conclude(entry, end, hook, Outcome { status, work, caller: frame.caller, attribute });
+    }
+
+    fn conclude(&mut self, entry: Entry, end: u64, hook: &Hook, outcome: Outcome) {
+        let Entry { mode, nested, start, .. } = entry;
+        if outcome.status != SUCCESS {
+            self.note_failure(hook, outcome.status, outcome.caller, nested, &outcome.work);
         }
         self.set_nested(nested);
         if nested
             && hook.layer == Layer::Driver
             && discriminant(&hook.kind) == discriminant(&self.outermost.kind)
         {
-            self.outermost.work = work;
+            self.outermost.work = outcome.work;
         }
         match mode {
             Mode::Tallied | Mode::Counted | Mode::Repeated => {}
@@ -184,13 +187,17 @@ impl Thread {
             Mode::Timed => {
                 let ticks = end.saturating_sub(start);
                 let below = replace(&mut self.nested_ticks, entry.callers_nested_ticks + ticks);
-                self.record(hook, frame, status, &work, Timing { nested, start, ticks, below });
+                self.record(hook, &outcome, Timing { nested, start, ticks, below });
             }
+        }
+        if !nested && self.decoder.has_context() {
+            self.express.make_ready(self.slot);
         }
     }
 
     #[inline(always)]
-    fn record(&mut self, hook: &Hook, frame: &Frame, status: u32, work: &Work, timing: Timing) {
+    fn record(&mut self, hook: &Hook, outcome: &Outcome, timing: Timing) {
+        let Outcome { status, ref work, attribute, .. } = *outcome;
         let Timing { nested, start, ticks, below } = timing;
         let starts_up = match hook.kind {
             Kind::Init => true,
@@ -209,7 +216,7 @@ impl Thread {
             {
                 (Class::Launch, 0, 0)
             }
-            _ => (Class::Call, frame.register(1) as u32 & u32::from(hook.cell_mask), 0),
+            _ => (Class::Call, attribute.into(), 0),
         };
         let mut key = RowKey::new(class, hook.function, nested, subject);
         key.startup = self.outermost.is_startup;
@@ -217,7 +224,7 @@ impl Thread {
             key.inner = self.outermost.inner;
         }
         let is_trivial = hook.is_sampled && {
-            let cell = sampling::cell_of(hook, frame);
+            let cell = usize::from(hook.cell + attribute);
             self.sampler.plan(&self.slot.cells[cell][usize::from(nested)], nested, cell, ticks)
         };
         self.rows.add(key, rows::Sample { ticks, below, bytes, is_trivial }, !hook.is_sampled);
@@ -241,6 +248,15 @@ impl Thread {
         let stands_for = if is_trivial { self.sampler.last_gap } else { 1 };
         self.sites.spend(key.pack(), ticks * stands_for, self.number);
     }
+}
+
+/// What a call did, read from its arguments and its status.
+struct Outcome {
+    status: u32,
+    work: Work,
+    /// The return address, or 0.
+    caller: usize,
+    attribute: u16,
 }
 
 struct Timing {

@@ -13,18 +13,23 @@ pub struct Place(&'static Row, Option<&'static Histogram>);
 
 impl Place {
     #[inline(always)]
-    pub fn add(self, sample: Sample) {
+    pub fn add_time(self, ticks: u64) {
         let Self(row, histogram) = self;
         row.count.add(1);
-        row.ticks.add(sample.ticks);
-        row.nested_ticks.add(sample.below);
-        row.amount.add(sample.bytes);
-        if sample.is_trivial {
-            row.trivial_count.add(1);
-            row.trivial_ticks.add(sample.ticks);
-        }
+        row.ticks.add(ticks);
         if let Some(histogram) = histogram {
-            histogram.add(sample.ticks);
+            histogram.add(ticks);
+        }
+    }
+
+    #[inline(always)]
+    fn add(self, sample: Sample) {
+        self.add_time(sample.ticks);
+        self.0.nested_ticks.add(sample.below);
+        self.0.amount.add(sample.bytes);
+        if sample.is_trivial {
+            self.0.trivial_count.add(1);
+            self.0.trivial_ticks.add(sample.ticks);
         }
     }
 }
@@ -79,10 +84,7 @@ impl Rows {
         self.place(key).map(|place| place.0)
     }
 
-    /// A row that exists already. Out of line, for the sake of the code around it.
-    #[cold]
-    #[inline(never)]
-    pub fn place_slowly(&self, key: RowKey) -> Option<Place> {
+    pub fn existing(&self, key: RowKey) -> Option<Place> {
         self.places.get(&key.pack()).copied()
     }
 

@@ -1,12 +1,15 @@
 //! What a thread keeps for itself, and the one way to reach it.
 
 use super::account::Account;
+use super::arguments::Launched;
+use super::express::{Express, Phase};
 use super::failures::Failures;
 use super::rows::Rows;
 use super::sampling::{Sampler, SiteSampler};
 use super::timeline::Timeline;
 use super::work::{Decoder, Work};
 use crate::cpu::tls;
+use crate::hooks::Hook;
 use crate::{cold, live};
 use cuwhy_format::api::{FunctionId, Kind};
 use cuwhy_format::layout::{Cell, Header, NO_FUNCTION, Slot};
@@ -23,7 +26,7 @@ const CALLS_BETWEEN_TRIES: u16 = 4096;
 pub struct Local {
     /// The address of the slot's first cell, or of the second inside another call; 0 with no slot.
     pub cells: Flag<usize>,
-    pub thread: Flag<*mut Thread>,
+    pub thread: Flag<*mut Memory>,
     /// Set while the `Thread` is borrowed, which keeps a signal handler out of it.
     borrowed: Flag<bool>,
     pub locked: Flag<bool>,
@@ -43,33 +46,50 @@ pub struct Outermost {
     pub is_startup: bool,
     pub inner: FunctionId,
     pub work: Work,
+    /// A driver launch that the express path has made under it.
+    pub stashed: Option<(&'static Hook, Launched)>,
 }
 
 /// In a forked child this is all zeros.
 #[repr(C)]
+pub struct Memory {
+    /// Apart from the rest, because it is used without borrowing that.
+    pub express: Express,
+    pub thread: Thread,
+}
+
+/// What a launch needs comes first.
+#[repr(C)]
 pub struct Thread {
     pub slot: &'static Slot,
+    pub express: &'static Express,
     pub number: u32,
     pub anchor_ticks: u64,
+    pub sites: SiteSampler,
+    pub timeline: Timeline,
+    pub account: Account,
     pub scale: Scale,
     /// The time of the timed calls under the current one.
     pub nested_ticks: u64,
     pub outermost: Outermost,
     pub rows: Rows,
-    pub timeline: Timeline,
-    pub sites: SiteSampler,
-    pub account: Account,
     pub decoder: Decoder,
     pub failures: Failures,
     pub sampler: Sampler,
 }
 
 impl Thread {
-    pub fn new(slot: &'static Slot, number: u32, header: &'static Header) -> Self {
+    pub fn new(
+        slot: &'static Slot,
+        express: &'static Express,
+        number: u32,
+        header: &'static Header,
+    ) -> Self {
         let scale = Scale { microsecond: header.clock.ticks_per_second.get() / 1_000_000 };
         let seed = header.id.get() ^ u64::from(number);
         Self {
             slot,
+            express,
             number,
             anchor_ticks: header.clock.ticks.get(),
             scale,
@@ -82,6 +102,7 @@ impl Thread {
                 is_startup: false,
                 inner: NO_FUNCTION,
                 work: Work::NONE,
+                stashed: None,
             },
             rows: Rows::new(number),
             timeline: Timeline::new(header, number),
@@ -97,6 +118,7 @@ impl Thread {
     pub fn adopt(&mut self, id: u64) {
         self.slot.in_flight.set(0);
         self.slot.thread.set(id);
+        self.express.phase.set(Phase::Off);
         self.set_nested(false);
         self.timeline.adopt(id);
         self.account.adopt();
@@ -120,9 +142,26 @@ pub fn is_nested() -> bool {
 }
 
 #[inline(always)]
-fn is_live(thread: *mut Thread) -> bool {
+pub fn mark_nested() {
+    tls::local().cells.update(|cells| cells | size_of::<Cell>());
+}
+
+#[inline(always)]
+pub fn mark_outermost() {
+    tls::local().cells.update(|cells| cells & !size_of::<Cell>());
+}
+
+#[inline(always)]
+pub fn express() -> Option<&'static Express> {
+    let memory = tls::local().thread.get();
+    // SAFETY: a thread's memory is never unmapped, and zeros are a valid `Express`.
+    (!memory.is_null()).then(|| unsafe { &(*memory).express })
+}
+
+#[inline(always)]
+fn is_live(memory: *mut Memory) -> bool {
     // SAFETY: a thread's memory is never unmapped, though a fork may have wiped it.
-    !thread.is_null() && unsafe { (&raw const (*thread).slot).cast::<usize>().read() != 0 }
+    !memory.is_null() && unsafe { (&raw const (*memory).thread.slot).cast::<usize>().read() != 0 }
 }
 
 #[inline(always)]
@@ -134,7 +173,8 @@ pub fn with_existing<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
     }
     compiler_fence(Ordering::SeqCst);
     // SAFETY: it is this thread's, and the flag makes this the only reference.
-    let Ok(result) = catch_unwind(AssertUnwindSafe(|| work(unsafe { &mut *thread }))) else {
+    let Ok(result) = catch_unwind(AssertUnwindSafe(|| work(unsafe { &mut (*thread).thread })))
+    else {
         // It stays borrowed, so nothing uses it again.
         live::get()?.turn_off();
         return None;

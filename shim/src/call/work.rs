@@ -3,29 +3,25 @@
 
 use super::arguments::{self, Launched};
 use super::handles;
-use super::rows::Place;
-use super::thread::Thread;
+use super::launches::{Known, LaunchKey, Launches};
+use super::rows::Rows;
+use super::thread::{self, Thread};
 use crate::cpu::frame::Frame;
 use crate::driver::{self, LEGACY_STREAM, PER_THREAD_STREAM};
 use crate::hooks::Hook;
 use crate::{cold, live};
 use cuwhy_format::api::status::SUCCESS;
-use cuwhy_format::api::{Direction, Kind, LaunchForm, Variant};
+use cuwhy_format::api::{Direction, Kind, LaunchForm, Layer, Variant};
 use cuwhy_format::definition::{Launch, Queue, Target};
 use cuwhy_format::event::Detail;
 use cuwhy_format::layout::NO_FUNCTION;
 use cuwhy_format::row::{Class, RowKey};
 use rustc_hash::FxHashMap;
-use std::hash::{Hash, Hasher};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
-/// Every thread may cache this many launches, and the first few to need more may cache far more.
-const CACHED_LAUNCHES: usize = 448;
-const CACHED_LAUNCHES_IF_BUSY: usize = 7168;
 const CACHED_QUEUES: usize = 224;
 
-static LARGE_CACHES_LEFT: AtomicUsize = AtomicUsize::new(2);
 /// Grows whenever a handle may have come to mean something else.
 pub static EPOCH: AtomicU64 = AtomicU64::new(0);
 /// How many captures have begun and are not known to have ended.
@@ -45,66 +41,15 @@ impl Work {
         Self { detail: Detail::None, queue: 0, is_async: false, stream: None, event: 0 };
 }
 
-/// A launch and its context as whole words, which stay in registers and compare in one step.
-#[derive(Clone, Copy, Eq)]
-struct LaunchKey([u64; 6]);
-
-impl LaunchKey {
-    #[inline(always)]
-    fn new(Launched { handle, shape, stream }: Launched, context: u64) -> Self {
-        let ([x, y, z], [width, height, depth]) =
-            (shape.grid.map(u64::from), shape.block.map(u64::from));
-        let shared = u64::from(shape.dynamic_shared_bytes);
-        Self([
-            handle,
-            stream,
-            context,
-            x | y << 32,
-            z | shared << 32,
-            width | height << 21 | depth << 42,
-        ])
-    }
-}
-
-impl PartialEq for LaunchKey {
-    #[inline(always)]
-    fn eq(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).fold(0, |difference, (a, b)| difference | a ^ b) == 0
-    }
-}
-
-impl Hash for LaunchKey {
-    #[inline(always)]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        let [handle, stream, _, grid, rest, block] = self.0;
-        state.write_u64(handle ^ stream.rotate_left(20) ^ rest.rotate_left(11));
-        state.write_u64(grid ^ block.rotate_left(17));
-    }
-}
-
-/// What a thread remembers of a launch.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Known {
-    pub launch: u32,
-    pub queue: u16,
-    /// The row that it was last counted in, and that row's packed key; 0 for none.
-    pub row_key: u64,
-    pub place: Option<Place>,
-    pub launched: Launched,
-}
-
 #[derive(Default)]
+#[repr(C)]
 pub struct Decoder {
-    /// The entry of `launches` for the launch in progress, if it was found ahead of the call.
-    pub ahead: Option<NonNull<Known>>,
     epoch: u64,
     /// `None` when the driver has to be asked again.
     context: Option<u64>,
-    launches: FxHashMap<LaunchKey, Known>,
-    has_large_cache: bool,
     queues: FxHashMap<(u64, u64), u16>,
     pub recent_handles: handles::Recent,
+    launches: Launches,
 }
 
 impl Decoder {
@@ -125,35 +70,58 @@ impl Decoder {
     fn start_epoch(&mut self, epoch: u64) {
         self.epoch = epoch;
         self.context = None;
-        self.ahead = None;
         self.launches.clear();
         self.queues.clear();
         self.recent_handles = Default::default();
     }
 
-    /// The thread's context, if nothing that is cached can have changed and nothing is captured.
-    #[inline(always)]
-    pub fn settled_context(&self) -> Option<u64> {
-        let is_settled =
-            EPOCH.load(Ordering::Relaxed) == self.epoch && CAPTURES.load(Ordering::Relaxed) == 0;
-        self.context.filter(|context| is_settled && *context != 0)
+    #[inline]
+    pub fn has_context(&self) -> bool {
+        self.context.is_some_and(|context| context != 0)
     }
 
+    /// A launch that was made before through the same hooks, the outermost and the driver's, if no
+    /// handle can have changed since and nothing is being captured.
     #[inline(always)]
-    pub fn known_launch(
+    pub fn recent_launch(
         &mut self,
-        hook: &Hook,
-        mut launched: Launched,
-        context: u64,
-    ) -> Option<&mut Known> {
-        launched.stream = actual_stream(hook, launched.stream);
-        self.launches.get_mut(&LaunchKey::new(launched, context))
+        arguments: &LaunchKey,
+        hooks: [&'static Hook; 2],
+        rows: &Rows,
+    ) -> Option<&Known> {
+        (EPOCH.load(Ordering::Relaxed) == self.epoch && CAPTURES.load(Ordering::Relaxed) == 0)
+            .then_some(())?;
+        let recent = self.launches.recent(
+            arguments,
+            hooks.map(|hook| std::ptr::from_ref(hook).addr()),
+            self.context?,
+        );
+        let known = recent.or_else(|| self.promote(hooks[0], hooks[1], rows))?;
+        // SAFETY: it is an entry of the cache, which is borrowed for as long.
+        Some(unsafe { known.as_ref() })
     }
 
-    #[inline(always)]
-    pub fn take_ahead(&mut self) -> Option<&Known> {
-        // SAFETY: it is cleared before the map is changed.
-        self.ahead.take().map(|known| unsafe { known.as_ref() })
+    #[cold]
+    #[inline(never)]
+    fn promote(
+        &mut self,
+        outer: &'static Hook,
+        inner: &'static Hook,
+        rows: &Rows,
+    ) -> Option<NonNull<Known>> {
+        let arguments = thread::express()?.stashed();
+        let mut launched = arguments.launched();
+        launched.stream = actual_stream(inner, launched.stream);
+        self.launches.promote(launched, self.context?, |known| {
+            let mut key = RowKey::new(Class::Launch, outer.function, false, known.launch);
+            if outer.layer != Layer::Driver {
+                key.inner = inner.function;
+            }
+            known.place = Some(rows.existing(key)?);
+            (known.arguments, known.row_key) = (arguments, key.pack());
+            known.hooks = [outer, inner].map(|hook| std::ptr::from_ref(hook).addr());
+            Some(())
+        })
     }
 
     #[inline(always)]
@@ -188,19 +156,23 @@ impl Decoder {
         Some(number)
     }
 
-    #[inline(always)]
+    #[inline]
     fn launch(&mut self, launched: Launched, form: LaunchForm) -> (u32, u16) {
-        let key = LaunchKey::new(launched, self.context());
-        match self.launches.get(&key) {
+        let context = self.context();
+        match self.launches.get(launched, context) {
             Some(known) => (known.launch, known.queue),
-            None => self.new_launch(launched, form).unwrap_or((0, 0)),
+            None => self.new_launch(launched, context, form).unwrap_or((0, 0)),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn new_launch(&mut self, launched: Launched, form: LaunchForm) -> Option<(u32, u16)> {
-        let key = LaunchKey::new(launched, self.context());
+    fn new_launch(
+        &mut self,
+        launched: Launched,
+        context: u64,
+        form: LaunchForm,
+    ) -> Option<(u32, u16)> {
         let Launched { handle, shape, stream } = launched;
         let queue = self.queue(stream);
         let (target, shape) = match form {
@@ -209,20 +181,9 @@ impl Decoder {
             }
             _ => (Target::Kernel(handles::kernel(handle, true)), Some(shape)),
         };
-        if self.launches.len() == CACHED_LAUNCHES && !self.has_large_cache {
-            let take = |left: usize| left.checked_sub(1);
-            self.has_large_cache =
-                LARGE_CACHES_LEFT.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok();
-        }
-        if self.launches.len()
-            == if self.has_large_cache { CACHED_LAUNCHES_IF_BUSY } else { CACHED_LAUNCHES }
-        {
-            self.launches.clear();
-        }
         cold::with_trace(|trace| {
             let launch = trace.launch(Launch { target, shape, queue });
-            self.ahead = None;
-            self.launches.insert(key, Known { launch, queue, row_key: 0, place: None, launched });
+            self.launches.insert(launched, context, launch, queue);
             Some((launch, queue))
         })
     }
@@ -248,27 +209,54 @@ impl Thread {
         match (hook.kind, hook.variant) {
             (Kind::Launch(form), Some(variant)) if status == SUCCESS => {
                 // SAFETY: the signature is known, and the driver has accepted the arguments.
-                let mut launched = unsafe { arguments::launch(frame, variant, form, 0) };
-                launched.stream = actual_stream(hook, launched.stream);
-                let (launch, queue) = self.decoder.launch(launched, form);
+                let work = self.launch_work(
+                    hook,
+                    unsafe { arguments::launch(frame, variant, form, 0) },
+                    form,
+                );
                 if form == LaunchForm::MultiDevice {
                     self.count_further_launches(frame, variant);
                 }
-                let detail =
-                    if is_captured(launched.stream) { Detail::Captured } else { Detail::Launched };
-                Work {
-                    detail: detail(launch),
-                    queue,
-                    is_async: true,
-                    stream: Some(launched.stream),
-                    event: 0,
-                }
+                work
             }
             (_, Some(variant)) if !hook.is_sampled => {
                 self.decode_other(hook, frame, variant, status)
             }
             _ => Work::NONE,
         }
+    }
+
+    fn launch_work(&mut self, hook: &Hook, mut launched: Launched, form: LaunchForm) -> Work {
+        launched.stream = actual_stream(hook, launched.stream);
+        let (launch, queue) = self.decoder.launch(launched, form);
+        let detail = if is_captured(launched.stream) { Detail::Captured } else { Detail::Launched };
+        Work {
+            detail: detail(launch),
+            queue,
+            is_async: true,
+            stream: Some(launched.stream),
+            event: 0,
+        }
+    }
+
+    /// Catches up on a driver launch that the express path made. Under a runtime launch its status
+    /// was not seen, but the runtime passes a failure on.
+    pub(super) fn settle_stashed(&mut self, outer: &Hook, status: u32) -> Option<Work> {
+        let (inner, launched) = self.outermost.stashed.take()?;
+        let Kind::Launch(form) = inner.kind else { return None };
+        let is_nested = outer.layer != Layer::Driver;
+        if is_nested {
+            self.outermost.inner = inner.function;
+        }
+        if status == SUCCESS {
+            return Some(self.launch_work(inner, launched, form));
+        }
+        self.failures.refused =
+            (form != LaunchForm::Graph).then_some((launched.handle, Some(launched.shape)));
+        if is_nested {
+            self.count_status(inner.function, status, true);
+        }
+        Some(Work::NONE)
     }
 
     #[cold]
@@ -302,7 +290,9 @@ impl Thread {
             work.detail = Detail::Bytes(direction, bytes);
         }
         match hook.kind {
-            Kind::Launch(form) => self.failures.note_refused_launch(frame, variant, form),
+            Kind::Launch(form) => {
+                self.failures.refused = arguments::refused_launch(frame, variant, form)
+            }
             Kind::RecordEvent | Kind::WaitEvent => work.event = frame.register(0),
             _ => {}
         }

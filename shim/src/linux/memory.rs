@@ -41,12 +41,17 @@ impl Nearby {
     /// Looks below `near`, because a program's heap grows upwards from its end.
     pub fn map(near: usize, reach: usize, bytes: usize) -> Option<Self> {
         let step = 1 << 20;
-        (1..reach / step)
-            .map_while(|steps| (near & !(step - 1)).checked_sub(steps * step))
-            .find_map(|hint| {
-                let start = map(hint, bytes)?.as_ptr().expose_provenance();
-                Some(Self(start..start + bytes)).filter(|_| start.abs_diff(near) < reach)
-            })
+        let hints =
+            (1..reach / step).map_while(|steps| (near & !(step - 1)).checked_sub(steps * step));
+        hints
+            .filter_map(|hint| Self::at(hint, bytes))
+            .find(|found| found.0.start.abs_diff(near) < reach)
+    }
+
+    /// At the hint if that is free, and otherwise wherever the kernel likes.
+    pub fn at(hint: usize, bytes: usize) -> Option<Self> {
+        let start = map(hint, bytes)?.as_ptr().expose_provenance();
+        Some(Self(start..start + bytes))
     }
 
     fn start<T>(&self) -> *mut T {

@@ -33,7 +33,8 @@ pub fn with_counters<R>(
     code: &mut Vec<Nearby>,
     mut hook: impl FnMut(&mut &mut [Counter]) -> R,
 ) -> R {
-    code.extend(Nearby::map(module.span().start, REACH, COUNTERS * size_of::<Counter>()));
+    let (start, bytes) = (module.span().start, COUNTERS * size_of::<Counter>());
+    code.extend(Nearby::map(start, REACH, bytes).or_else(|| Nearby::at(0, bytes)));
     let result = code.last_mut().and_then(|room| room.fill(|mut counters| hook(&mut counters)));
     result.unwrap_or_else(|| hook(&mut &mut [][..]))
 }

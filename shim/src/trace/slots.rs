@@ -2,7 +2,7 @@
 //! destructor is needed, and a thread may call CUDA to its last instruction.
 
 use super::Trace;
-use crate::call::thread::Thread;
+use crate::call::thread::{Memory, Thread};
 use crate::os;
 use cuwhy_format::layout::{BlockKind, Slot};
 use std::ptr::NonNull;
@@ -14,7 +14,7 @@ const MOST_FEEDERS: usize = 32;
 
 #[derive(Default)]
 pub struct Slots {
-    all: Vec<(&'static Slot, NonNull<Thread>)>,
+    all: Vec<(&'static Slot, NonNull<Memory>)>,
     cursor: usize,
 }
 
@@ -33,7 +33,7 @@ impl Slots {
         self.all.iter().map(|(slot, _)| *slot).filter(is_feeding).take(MOST_FEEDERS)
     }
 
-    fn vacant(&mut self, heir: u64) -> Option<NonNull<Thread>> {
+    fn vacant(&mut self, heir: u64) -> Option<NonNull<Memory>> {
         (0..PROBES.min(self.all.len())).find_map(|_| {
             self.cursor = (self.cursor + 1) % self.all.len();
             let (slot, thread) = self.all[self.cursor];
@@ -44,20 +44,28 @@ impl Slots {
 }
 
 impl Trace {
-    pub fn admit_thread(&mut self) -> Option<NonNull<Thread>> {
+    pub fn admit_thread(&mut self) -> Option<NonNull<Memory>> {
         let id = os::thread::id();
-        let mut thread = self.slots.vacant(id).or_else(|| self.new_slot())?;
+        let thread = self.slots.vacant(id).or_else(|| self.new_slot())?;
         // SAFETY: its owner, if it had one, has ended.
-        unsafe { thread.as_mut().adopt(id) };
+        unsafe { (*thread.as_ptr()).thread.adopt(id) };
         Some(thread)
     }
 
-    fn new_slot(&mut self) -> Option<NonNull<Thread>> {
+    fn new_slot(&mut self) -> Option<NonNull<Memory>> {
         let number = self.slots.count() as u32;
         let slot = self.blocks.for_totals(BlockKind::Slot, number)?.records().first()?;
-        let thread = os::memory::wiped_on_fork::<Thread>()?;
+        let thread = os::memory::wiped_on_fork::<Memory>()?;
         // SAFETY: the memory is fresh, and large enough.
-        unsafe { thread.write(Thread::new(slot, number, self.header)) };
+        unsafe {
+            let memory = thread.as_ptr();
+            (&raw mut (*memory).thread).write(Thread::new(
+                slot,
+                &(*memory).express,
+                number,
+                self.header,
+            ));
+        }
         self.slots.all.push((slot, thread));
         Some(thread)
     }

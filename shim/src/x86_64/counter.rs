@@ -13,6 +13,9 @@ use cuwhy_format::layout::Cell;
 #[repr(C, align(64))]
 pub struct Counter([u8; 128]);
 
+/// Where the real function's address is kept, for when it is too far to call directly.
+const REAL_AT: usize = 120;
+
 struct Code(Vec<u8>);
 
 impl Code {
@@ -62,8 +65,13 @@ impl Counter {
             code.emit(&[0x64, 0x80, 0x0c, 0x25], &cells); // or byte fs:[cells], NESTED
             code.emit(&[size_of::<Cell>() as u8], &[]);
         }
-        let distance = i32::try_from(hook.real as i64 - (start + code.0.len() + 5) as i64).ok()?;
-        code.emit(&[0xe8], &distance.to_le_bytes()); // call real
+        match i32::try_from(hook.real as i64 - (start + code.0.len() + 5) as i64) {
+            Ok(distance) => code.emit(&[0xe8], &distance.to_le_bytes()), // call real
+            Err(_) => {
+                let distance = (REAL_AT - code.0.len() - 6) as i32;
+                code.emit(&[0xff, 0x15], &distance.to_le_bytes()); // call [real]
+            }
+        }
         if marks_nesting {
             code.emit(&[0x64, 0x8f, 0x04, 0x25], &cells); // pop qword fs:[cells]
         } else {
@@ -83,7 +91,8 @@ impl Counter {
         code.emit(&[0x48, 0x8b, 0x14, 0x24], &[]); // mov rdx, [rsp]
         code.far_jump((query_failed as *const ()).addr());
 
-        self.0.get_mut(..code.0.len())?.copy_from_slice(&code.0);
+        self.0[..REAL_AT].get_mut(..code.0.len())?.copy_from_slice(&code.0);
+        self.0[REAL_AT..].copy_from_slice(&hook.real.to_le_bytes());
         Some(start)
     }
 }

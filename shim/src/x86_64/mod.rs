@@ -60,3 +60,13 @@ macro_rules! is_linked {
     }};
 }
 pub(crate) use is_linked;
+
+#[inline(always)]
+pub fn stack_pointer() -> usize {
+    let pointer;
+    // SAFETY: it reads a register.
+    unsafe {
+        std::arch::asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags))
+    };
+    pointer
+}

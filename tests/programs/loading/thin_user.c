@@ -12,6 +12,7 @@ int main(void) {
     OK(cudaMemcpy(buffer, &value, 4));
     TIMES(100000) OK(cudaGetDevice(&value));
     TIMES(100) OK(cudaGetDeviceProperties_v2(&value) || cudaLaunchKernel(32));
+    TIMES(1000) OK(cudaLaunchKernel(32));
     TIMES(3) EXPECT(cudaLaunchKernel(2048) == 1 && cudaGetLastError() == 1);
     EXPECT(cudaSetDevice(9) == 101);
 }
