@@ -17,6 +17,7 @@ def main() -> None:
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of: {', '.join(GROUPS)}")
     parser.add_argument("--cuwhy", type=Path, help="the binary to measure (default: build one)")
     parser.add_argument("--effort", type=int, default=2, help="more gives narrower intervals")
+    parser.add_argument("--no-peers", action="store_true", help="skip their slowest rows")
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"no such group: {', '.join(sorted(unknown))}")
@@ -29,7 +30,8 @@ def main() -> None:
     print("| Added to | Bare | cuwhy | Peers | Target | |\n" + "| --- " * 6 + "|")
     for group in options.groups or GROUPS:
         with tempfile.TemporaryDirectory(prefix="cuwhy-bench-") as scratch:
-            for row in GROUPS[group](Bench(cuwhy, Path(scratch)), options.effort):
+            bench = Bench(cuwhy, Path(scratch), not options.no_peers)
+            for row in GROUPS[group](bench, options.effort):
                 print("| " + " | ".join(astuple(row)) + " |", flush=True)
 
 

@@ -26,16 +26,38 @@ class Estimate:
     """Half of a 95% confidence interval."""
 
 
-def added(samples: Samples, tool: str) -> Estimate:
-    """The tool's mean less the bare program's, with Welch's interval."""
-    groups = [samples[tool], samples["bare"]]
+@dataclass
+class Result:
+    bare: float
+    added: dict[str, Estimate]
+    """By tool, as a share of the bare time."""
+
+
+def margin(*groups: list[float]) -> float:
+    """For the sum or difference of the groups' means, after Welch."""
     errors = [statistics.variance(group) / len(group) for group in groups]
     spread = sum(error**2 / (len(group) - 1) for error, group in zip(errors, groups, strict=True))
     freedom = sum(errors) ** 2 / spread if spread else math.inf
-    # Within 3% of Student's t from two degrees of freedom up.
+    # Within 3% of Student's t from two degrees of freedom up, and never below it by more.
     student = 1.96 + 2.4 / freedom + 4.4 / freedom**2 + 4 / freedom**8
-    difference = statistics.mean(groups[0]) - statistics.mean(groups[1])
-    return Estimate(difference, student * math.sqrt(sum(errors)))
+    return student * math.sqrt(sum(errors))
+
+
+def against_bare(samples: Samples) -> Result:
+    """For tools that each ran in processes of their own, beside bare ones."""
+    bare = statistics.mean(samples["bare"])
+    added = {
+        tool: Estimate(statistics.mean(times) / bare - 1, margin(times, samples["bare"]) / bare)
+        for tool, times in samples.items()
+        if tool != "bare"
+    }
+    return Result(bare, added)
+
+
+def against_itself(samples: Samples) -> Result:
+    """For processes that each switched cuwhy off and on."""
+    added = Estimate(statistics.mean(samples["added"]), margin(samples["added"]))
+    return Result(statistics.mean(samples["bare"]), {"cuwhy": added})
 
 
 def in_lockstep(
@@ -78,17 +100,22 @@ def in_lockstep(
 def take_turns(lines: list[socket.socket], crew: list[Tool], job: str, rounds: int) -> Samples:
     table = []
     for _ in range(rounds):
-        row = [0.0] * len(lines)
+        row: list[list[float]] = [[] for _ in lines]
         for index in random.sample(range(len(lines)), len(lines)):
             lines[index].send(job.encode())
-            row[index] = float(lines[index].recv(64) or sys.exit(f"{crew[index].name} died"))
+            answer = lines[index].recv(64) or sys.exit(f"a worker died under {crew[index].name}")
+            row[index] = [float(word) for word in answer.split()]
         table.append(row)
-    paces = [statistics.median(row) for row in table]
+    paces = [statistics.median(times[0] for times in row) for row in table]
     usual = statistics.median(paces)
     samples: Samples = defaultdict(list)
-    for index, tool in enumerate(crew):
-        turns = (row[index] * usual / pace for row, pace in zip(table, paces, strict=True))
-        samples[tool.name].append(statistics.median(turns))
+    for tool, turns in zip(crew, zip(*table, strict=True), strict=True):
+        if len(turns[0]) == 2:
+            samples["added"].append(statistics.median(on / off - 1 for on, off in turns))
+            samples["bare"].append(statistics.median(off for _, off in turns))
+        else:
+            scaled = (times[0] * usual / pace for times, pace in zip(turns, paces, strict=True))
+            samples[tool.name].append(statistics.median(scaled))
     return samples
 
 
@@ -100,14 +127,4 @@ def whole_runs(bench: Bench, command: list[str], tools: list[Tool]) -> Samples:
         if bench.start(tool, command, {}, subprocess.DEVNULL).wait():
             sys.exit(f"{command[0]} failed under {tool.name}")
         samples[tool.name].append(time.perf_counter_ns() - start)
-    return samples
-
-
-def pooled(batches: list[Samples]) -> Samples:
-    """Joins batches, after scaling each to the same bare time."""
-    means = [statistics.mean(batch["bare"]) for batch in batches]
-    samples: Samples = defaultdict(list)
-    for batch, mean in zip(batches, means, strict=True):
-        for tool, values in batch.items():
-            samples[tool] += [value * statistics.mean(means) / mean for value in values]
     return samples

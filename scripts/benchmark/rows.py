@@ -1,17 +1,17 @@
 """One function for each group of targets. Each yields rows of the result table."""
 
+import importlib.util
 import json
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from .measure import Estimate, Samples, added, in_lockstep, pooled, whole_runs
-from .tools import BARE, PROGRAMS, TORCH_PROFILER, Bench, succeeds
+from .measure import Estimate, Result, Samples, against_bare, against_itself, in_lockstep, whole_runs
+from .tools import BARE, PROGRAMS, TORCH_PROFILER, Bench, Tool
 
 MIB = 1 << 20
 NSYS = "Nsight Systems"
@@ -36,43 +36,56 @@ def verdict(estimate: Estimate, limit: float | None) -> str:
     return "met" if estimate.value + estimate.margin <= limit else "met, within the noise"
 
 
-def compare(what: str, samples: Samples, unit: str, limit: float | None) -> Row:
-    """A row of added times. The limit is in nanoseconds, and `%` shows shares of the bare time."""
-    bare = statistics.mean(samples["bare"])
-    size = UNITS.get(unit, bare / 100)
+def compare(what: str, result: Result, unit: str, limit: float | None) -> Row:
+    """A row of added times. The limit is a share of the bare time, as `%` shows them all."""
+    scale = result.bare / UNITS[unit] if unit in UNITS else 100
 
-    def show(tool: str) -> str:
-        estimate = added(samples, tool)
-        digits = 0 if abs(estimate.value) > 100 * size else 1 + (abs(estimate.value) < size)
-        return f"{estimate.value / size:+,.{digits}f} ± {estimate.margin / size:.{digits}f} {unit}"
+    def show(estimate: Estimate) -> str:
+        value = estimate.value * scale
+        digits = 0 if abs(value) > 30 else 1 + (abs(value) < 3)
+        return f"{value:+,.{digits}f} ± {estimate.margin * scale:.{digits}f} {unit}"
 
-    peers = [f"{tool} {show(tool)}" for tool in samples if tool not in ("bare", "cuwhy")]
+    peers = [f"{tool} {show(added)}" for tool, added in result.added.items() if tool != "cuwhy"]
     return Row(
         what,
-        f"{bare:,.0f} ns" if bare < 1e5 else f"{bare / 1e6:,.2f} ms",
-        show("cuwhy"),
+        f"{result.bare:,.0f} ns" if result.bare < 1e5 else f"{result.bare / 1e6:,.2f} ms",
+        show(result.added["cuwhy"]),
         "; ".join(sorted(peers)),
-        "" if limit is None else f"{limit / size:,.3g} {unit}",
-        verdict(added(samples, "cuwhy"), limit),
+        "" if limit is None else f"{limit * scale:,.3g} {unit}",
+        verdict(result.added["cuwhy"], limit),
     )
 
 
-def part_of_nsys(samples: Samples, divisor: int) -> float | None:
-    return added(samples, NSYS).value / divisor if NSYS in samples else None
+def at_most(what: str, samples: Samples, unit: str, limit_ns: float | None) -> Row:
+    result = against_bare(samples)
+    return compare(what, result, unit, limit_ns and limit_ns / result.bare)
+
+
+def part_of_nsys(result: Result, divisor: int) -> float | None:
+    return result.added[NSYS].value / divisor if NSYS in result.added else None
+
+
+def on_gpu(
+    bench: Bench, command: list[str], peers: list[Tool], jobs: list[str], rounds: int
+) -> list[Result]:
+    """cuwhy against itself switched off, and then the peers against bare processes."""
+    variables = {"BENCH_SWITCH": bench.switch}
+    own = in_lockstep(bench, command, [bench.preload] * 6, jobs, rounds, variables)
+    results = [against_itself(own[job]) for job in jobs]
+    if peers and bench.with_peers:
+        others = in_lockstep(bench, command, [BARE, *peers] * 3, jobs, 7, variables)
+        for result, job in zip(results, jobs, strict=True):
+            result.added |= against_bare(others[job]).added
+    return results
 
 
 def calls(bench: Bench, effort: int) -> Iterator[Row]:
     if not bench.has_gpu:
         yield Row("a launch and a query through the runtime", verdict="skipped: no GPU or nvcc")
         return
-    crew = [BARE, bench.preload] * 8
-    peers = (bench.nsys + bench.cupti) * 3
-    command, jobs = [bench.runtime_program], ["launch", "wait", "query"]
-    batches = [
-        in_lockstep(bench, command, crew + (peers if batch == 0 else []), jobs, 9, {})
-        for batch in range(effort)
-    ]
-    launch, wait, query = (pooled([batch[job] for batch in batches]) for job in jobs)
+    jobs = ["launch", "wait", "query"]
+    peers = bench.nsys + bench.cupti
+    launch, wait, query = on_gpu(bench, [bench.runtime_program], peers, jobs, 7 * effort)
     yield compare("a kernel launch", launch, "ns", part_of_nsys(launch, 10))
     yield compare("a launch and a wait", wait, "ns", None)
     yield compare("a trivial query through the runtime", query, "ns", part_of_nsys(query, 20))
@@ -80,18 +93,12 @@ def calls(bench: Bench, effort: int) -> Iterator[Row]:
 
 def pytorch(bench: Bench, effort: int) -> Iterator[Row]:
     what = "a launch-bound PyTorch step"
-    if not bench.has_gpu or not succeeds(sys.executable, "-c", "import torch"):
+    if not bench.has_gpu or not importlib.util.find_spec("torch"):
         yield Row(what, verdict="skipped: no GPU or PyTorch")
         return
-    crew = [BARE, bench.preload] * 10
-    peers = [*bench.nsys, *bench.cupti, TORCH_PROFILER] * 2
     command = [sys.executable, str(PROGRAMS / "torch_step.py")]
-    batches = [
-        in_lockstep(bench, command, crew + (peers if batch == 0 else []), ["step"], 21, {})["step"]
-        for batch in range(effort)
-    ]
-    samples = pooled(batches)
-    yield compare(what, samples, "%", statistics.mean(samples["bare"]) * 0.02)
+    peers = [*bench.nsys, *bench.cupti, TORCH_PROFILER]
+    yield compare(what, on_gpu(bench, command, peers, ["step"], 20 * effort)[0], "%", 0.02)
 
 
 def whole_run(bench: Bench, effort: int) -> Iterator[Row]:
@@ -100,23 +107,23 @@ def whole_run(bench: Bench, effort: int) -> Iterator[Row]:
         yield Row(what, verdict="skipped: no GPU or nvcc")
         return
     tools = [BARE, bench.launcher] * 5 * effort + bench.nsys * 3
-    samples = whole_runs(bench, [bench.runtime_program], tools)
-    yield compare(what, samples, "ms", part_of_nsys(samples, 10))
+    result = against_bare(whole_runs(bench, [bench.runtime_program], tools))
+    yield compare(what, result, "ms", part_of_nsys(result, 10))
 
 
 def host(bench: Bench, effort: int) -> Iterator[Row]:
     true = [shutil.which("true") or "true"]
     samples = whole_runs(bench, true, [BARE, bench.preload] * 200 * effort)
-    yield compare("a process that uses no CUDA", samples, "ms", 1e6)
+    yield at_most("a process that uses no CUDA", samples, "ms", 1e6)
     jobs = ["launch", "query", "printf", "write"]
     crew = [BARE, bench.preload] * 4 * effort
     results = in_lockstep(bench, [bench.driver_program], crew, jobs, 15, bench.simulated)
-    yield compare("a driver launch, simulated", results["launch"], "ns", None)
-    yield compare("a trivial driver query, simulated", results["query"], "ns", None)
+    yield at_most("a driver launch, simulated", results["launch"], "ns", None)
+    yield at_most("a trivial driver query, simulated", results["query"], "ns", None)
     # One printf in a few hundred flushes the buffer, and that write is timed.
-    row = compare("a buffered printf", results["printf"], "ns", 1.0)
+    row = at_most("a buffered printf", results["printf"], "ns", 1.0)
     yield replace(row, target="nothing (under 1 ns)")
-    yield compare("a real write", results["write"], "ns", 100.0)
+    yield at_most("a real write", results["write"], "ns", 100.0)
 
 
 def memory(bench: Bench, _effort: int) -> Iterator[Row]:

@@ -35,6 +35,7 @@ def succeeds(*command: str) -> bool:
 class Bench:
     cuwhy: Path
     scratch: Path
+    with_peers: bool
 
     def folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
@@ -85,7 +86,11 @@ class Bench:
 
     @cached_property
     def runtime_program(self) -> str:
-        return self.build("nvcc", "runtime.cu", "-arch=native", "-w")
+        return self.build("nvcc", "runtime.cu", "-arch=native", "-w", "-Xlinker", self.switch)
+
+    @cached_property
+    def switch(self) -> str:
+        return self.build("cc", "switch.c", "-shared", "-fPIC")
 
     @cached_property
     def nsys(self) -> list[Tool]:

@@ -58,7 +58,7 @@ fn record(live: &Live, fd: i32, bytes: u64, start: u64, end: u64, lock: Option<u
         if is_stall {
             note_stall(thread, header, fd, bytes, start, ticks);
         } else {
-            thread.sites.spend(key(fd), ticks, thread.number);
+            thread.sites.spend(|| key(fd), ticks, thread.number);
         }
     };
     if is_long {
@@ -79,7 +79,7 @@ fn note_stall(thread: &mut Thread, header: &Header, fd: i32, bytes: u64, start: 
     let start = start.saturating_sub(header.clock.ticks.get());
     let detail = Detail::Bytes(Direction::Unknown, bytes);
     thread.timeline.push(Event { start, ticks, function: CONSOLE, queue: fd as u16, detail });
-    thread.sites.spend(key(fd), ticks, thread.number);
+    thread.sites.spend(|| key(fd), ticks, thread.number);
 }
 
 #[inline]

@@ -17,6 +17,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Enough for the driver and some fifteen runtimes.
 pub const HOOKS: usize = 8192;
+const EXPRESS_HOOKS: usize = BANKS * BANK_HOOKS;
 const LATER_ARGUMENTS: u8 = 4;
 
 #[derive(Clone, Copy)]
@@ -95,11 +96,11 @@ struct Bank {
 
 impl HookTable {
     fn take_index(&mut self, bank: usize) -> Option<usize> {
-        let start = bank * BANK_HOOKS;
-        let end = if bank < BANKS { start + BANK_HOOKS } else { HOOKS };
+        let (start, step, end) =
+            if bank < BANKS { (bank, BANKS, EXPRESS_HOOKS) } else { (EXPRESS_HOOKS, 1, HOOKS) };
         let Bank { handed_out, free } = &mut self.banks[bank];
         free.pop().or_else(|| {
-            let index = Some(start + *handed_out).filter(|index| *index < end)?;
+            let index = Some(start + *handed_out * step).filter(|index| *index < end)?;
             *handed_out += 1;
             USED.fetch_max(index + 1, Ordering::Release);
             Some(index)
@@ -133,8 +134,8 @@ impl HookTable {
             let mask = std::ptr::from_ref(&live::get()?.cells_mask).expose_provenance();
             counters.split_off_first_mut()?.write(hook, thunk, mask)
         });
-        let stand_in = counter.flatten().unwrap_or(if index < BANKS * BANK_HOOKS {
-            express::address(index)
+        let stand_in = counter.flatten().unwrap_or(if index < EXPRESS_HOOKS {
+            crate::cpu::express::address(index)
         } else {
             thunk
         });
@@ -152,7 +153,7 @@ impl HookTable {
     pub fn release(&mut self, module: Owner) {
         for (_, (index, _)) in self.by_target.extract_if(|_, (_, owner)| *owner == module) {
             STAND_INS[index].store(0, Ordering::Relaxed);
-            self.banks[(index / BANK_HOOKS).min(BANKS)].free.push(index);
+            self.banks[if index < EXPRESS_HOOKS { index % BANKS } else { BANKS }].free.push(index);
         }
     }
 

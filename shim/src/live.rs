@@ -12,6 +12,10 @@ pub type Tallies = [Tally; MOST_FUNCTIONS];
 pub struct Live {
     /// All ones once a thread has cells. The code that counts queries masks its pointer with it.
     pub cells_mask: Word,
+    /// Grows whenever a handle may have come to mean something else.
+    pub epoch: Word,
+    /// How many graph captures have begun and are not known to have ended.
+    pub captures: Word,
     header: AtomicPtr<Header>,
     tallies: AtomicPtr<Tallies>,
     off: AtomicBool,

@@ -12,7 +12,7 @@ static long launches;
 
 #define CALL(name, ...) CHECK(((int (*)())dlsym(driver, #name))(__VA_ARGS__))
 
-static double turn(const char *job) {
+static double measure(const char *job) {
     static const char line[] = "frame 1234 done\n";
     int device;
     if (!strcmp(job, "launch")) return NS_EACH(50000, launch(kernel, 1, 1, 1, 32, 1, 1, 0, 0, 0, 0));
@@ -20,6 +20,8 @@ static double turn(const char *job) {
     if (!strcmp(job, "printf")) return NS_EACH(50000, printf("frame %d done\n", i));
     return NS_EACH(20000, CHECK(write(1, line, sizeof line - 1) < 0));
 }
+
+static void turn(const char *job, int line) { dprintf(line, "%f", measure(job)); }
 
 static void *work(void *unused) {
     set_context(context);

@@ -1,13 +1,14 @@
 """A launch-bound PyTorch step: a 12-layer transformer on 8 tokens, in half precision."""
 
 import contextlib
+import ctypes
 import os
 import socket
 import time
 
 import torch
 
-STEPS = 8
+PAIRS = 6
 
 
 def main() -> None:
@@ -22,15 +23,27 @@ def main() -> None:
             torch.cuda.synchronize()
         return (time.perf_counter_ns() - start) / steps
 
+    def turn() -> str:
+        if not switch(1):
+            ns_each(2)
+            return str(ns_each(PAIRS))
+        total = [0.0, 0.0]
+        for on in [0, 1, 1, 0] * (PAIRS // 2):
+            switch(on)
+            ns_each(1)
+            total[on] += ns_each(2) / PAIRS
+        return f"{total[1]} {total[0]}"
+
+    switch = ctypes.CDLL(os.environ["BENCH_SWITCH"]).switch_cuwhy
     profiled = "BENCH_TORCH_PROFILER" in os.environ
     with torch.no_grad(), torch.profiler.profile() if profiled else contextlib.nullcontext():
         ns_each(20)
+        switch(1)
         os.sched_setaffinity(0, {int(os.environ["BENCH_CORE"])})
         with socket.socket(socket.AF_UNIX) as line:
             line.connect(os.environ["BENCH_SOCKET"])
             while line.recv(32):
-                ns_each(2)
-                line.send(str(ns_each(STEPS)).encode())
+                line.send(turn().encode())
         # The profiler would now spend many seconds on results that nobody reads.
         if profiled:
             os._exit(0)

@@ -1,4 +1,5 @@
-// The benchmark's side of a worker: take a turn when asked, and answer with one number.
+// The benchmark's side of a worker: take a turn when asked, and answer with its time. A worker that
+// switches cuwhy off and on adds the time with it off.
 #define _GNU_SOURCE 1
 #include <sched.h>
 #include <stdio.h>
@@ -29,7 +30,7 @@ static double now_ns(void) {
     }
 
 // Only this thread is pinned, so a profiler's own threads keep the other cores.
-static void serve(double (*turn)(const char *)) {
+static void serve(void (*turn)(const char *job, int line)) {
     cpu_set_t cores;
     CPU_ZERO(&cores);
     CPU_SET(atoi(getenv("BENCH_CORE")), &cores);
@@ -42,6 +43,6 @@ static void serve(double (*turn)(const char *)) {
     char job[32];
     for (ssize_t length; (length = read(line, job, sizeof job - 1)) > 0;) {
         job[length] = 0;
-        dprintf(line, "%f", turn(job));
+        turn(job, line);
     }
 }

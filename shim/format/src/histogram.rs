@@ -20,9 +20,7 @@ impl Histogram {
     #[inline]
     pub fn add(&self, ticks: u64) {
         self.buckets[bucket_of(ticks)].add(1);
-        if ticks > self.max_ticks.get() {
-            self.max_ticks.set(ticks);
-        }
+        self.max_ticks.set(self.max_ticks.get().max(ticks));
     }
 }
 

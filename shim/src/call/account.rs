@@ -24,8 +24,8 @@ pub struct Account {
     /// The slot's console time that has been booked, and its value as this call began.
     console_booked: u64,
     next_mark: u64,
-    /// The stream of the previous call, if that was a launch; otherwise 0.
-    streak: u64,
+    /// The queue of the previous call, if that was a launch.
+    streak: Option<u16>,
     console_at_start: u64,
     scale: Scale,
     stretch: Stretch,
@@ -67,7 +67,7 @@ impl Account {
             console_booked: 0,
             console_at_start: 0,
             next_mark: 0,
-            streak: 0,
+            streak: None,
             scale,
             stretch: Stretch::default(),
             pending: Pending::default(),
@@ -102,14 +102,14 @@ impl Account {
         self.slot.in_flight.set(u64::from(function) + 1);
     }
 
-    /// A launch that only follows another on the same stream changes few of the figures.
+    /// Books a launch if it only follows another on the same queue, which changes few figures.
     #[inline(always)]
-    pub fn end_launch(&mut self, stream: u64, start: u64, end: u64) {
-        if stream != self.streak
+    pub fn continue_streak(&mut self, queue: u16, start: u64, end: u64) -> bool {
+        if self.streak != Some(queue)
             || self.console_ticks() != self.console_booked
             || end >= self.next_mark
         {
-            return self.end_first_launch(stream, end);
+            return false;
         }
         let ledger = &self.slot.ledger;
         ledger.spent[Activity::OwnCode as usize].add(start.saturating_sub(self.previous_end));
@@ -118,14 +118,15 @@ impl Account {
         self.previous_end = end;
         self.slot.last_ticks.set(end);
         self.slot.in_flight.set(0);
+        true
     }
 
-    #[inline(never)]
-    fn end_first_launch(&mut self, stream: u64, end: u64) {
+    /// Books any other launch that `begin` was not told of.
+    pub fn end_launch(&mut self, queue: u16, stream: u64, end: u64) {
         self.console_at_start = self.console_ticks();
         self.end(
             Kind::Launch(LaunchForm::Plain),
-            &Work { stream: Some(stream), ..Work::NONE },
+            &Work { queue, stream: Some(stream), ..Work::NONE },
             SUCCESS,
             false,
             end,
@@ -134,7 +135,7 @@ impl Account {
 
     #[inline]
     fn end_streak(&mut self) {
-        if std::mem::take(&mut self.streak) != 0 {
+        if self.streak.take().is_some() {
             self.stretch.note_launch(&self.slot.ledger);
         }
     }
@@ -161,7 +162,7 @@ impl Account {
         } else if let Kind::Launch(_) = kind {
             spent.add(ticks);
             self.submit(work);
-            self.streak = work.stream.unwrap_or(LEGACY_STREAM);
+            self.streak = Some(work.queue);
         } else {
             self.book_other(kind, work, spent, ticks);
         }

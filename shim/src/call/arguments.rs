@@ -8,7 +8,7 @@ use cuwhy_format::definition::Shape;
 const MEMORY_TYPE_HOST: u32 = 1;
 const MEMORY_TYPE_UNIFIED: u32 = 4;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Launched {
     /// A `CUfunction`, a `CUkernel` or a `CUgraphExec`.
     pub handle: u64,

@@ -3,14 +3,12 @@
 use super::failures;
 use super::handles::Origin;
 use super::thread::Thread;
-use super::work::{CAPTURES, EPOCH};
 use crate::cpu::frame::Frame;
 use crate::hooks::Hook;
 use crate::{cold, driver};
 use cuwhy_format::api::{Kind, Layer};
 use cuwhy_format::definition::Definition;
 use std::ffi::{CStr, c_char};
-use std::sync::atomic::Ordering::Relaxed;
 
 impl Thread {
     #[inline(always)]
@@ -24,24 +22,22 @@ impl Thread {
 
     #[inline(never)]
     fn apply_rare_effects(&mut self, hook: &Hook, frame: &Frame) {
+        let live = self.decoder.live;
         match hook.kind {
-            Kind::Unload => drop(EPOCH.fetch_add(1, Relaxed)),
+            Kind::Unload => live.epoch.add_shared(1),
             _ if hook.layer != Layer::Driver => {}
             Kind::Init => {
                 self.decoder.forget_context();
                 greet_driver();
             }
-            Kind::BeginCapture => drop(CAPTURES.fetch_add(1, Relaxed)),
-            Kind::EndCapture => {
-                let _none_open =
-                    CAPTURES.fetch_update(Relaxed, Relaxed, |open| open.checked_sub(1));
-            }
+            Kind::BeginCapture => live.captures.add_shared(1),
+            Kind::EndCapture => live.captures.add_shared(1u64.wrapping_neg()),
             _ if hook.variant.is_none() => {}
             Kind::DestroyGraph => {
                 if cold::with_trace(|trace| Some(trace.forget_graph(frame.register(0))))
                     == Some(true)
                 {
-                    EPOCH.fetch_add(1, Relaxed);
+                    live.epoch.add_shared(1);
                 }
             }
             Kind::FindFunction | Kind::FindKernel | Kind::KernelFunction => {

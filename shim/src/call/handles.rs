@@ -4,11 +4,9 @@
 //! `CUfunction` or the reverse, so the look-ups that gave out handles are noted. For an older
 //! driver the names themselves are kept.
 
-use super::work::EPOCH;
-use crate::{cold, driver};
+use crate::{cold, driver, live};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
-use std::sync::atomic::Ordering;
 
 const MOST_HANDLES: usize = 56 << 10;
 const MOST_KEPT_BYTES: usize = 6 << 20;
@@ -64,7 +62,7 @@ impl Handles {
             self.origins.clear();
         }
         if self.origins.insert(handle, digest).is_some_and(|earlier| earlier != digest) {
-            EPOCH.fetch_add(1, Ordering::Relaxed);
+            live::get().inspect(|live| live.epoch.add_shared(1));
         }
         let keeps = |name: &&[u8]| {
             !driver::has("cuFuncGetName") && self.kept_bytes + name.len() < MOST_KEPT_BYTES

@@ -2,9 +2,7 @@
 
 use super::arguments::Launched;
 use super::rows::Place;
-use cuwhy_format::definition::Shape;
 use rustc_hash::FxHashMap;
-use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Every thread may cache this many launches, and the first few to need more may cache far more.
@@ -14,132 +12,105 @@ const RECENT_BITS: u32 = 10;
 
 static LARGE_CACHES_LEFT: AtomicUsize = AtomicUsize::new(2);
 
-/// A launch's arguments as whole words, which compare in a few steps.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct LaunchKey {
-    handle: u64,
-    stream: u64,
-    sizes: [u64; 4],
-}
+/// A launch that the driver has accepted, as the express path sees it, in five words.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Signature([u64; 5]);
 
-impl LaunchKey {
+impl Signature {
+    /// `route` tells apart the contexts and hooks that the same arguments can go through. The
+    /// driver's limits keep the dimensions from overlapping.
     #[inline(always)]
-    pub fn new(Launched { handle, shape, stream }: Launched) -> Self {
-        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        let ([x, y, z], [width, height, depth]) = (shape.grid, shape.block);
-        let sizes =
-            [pair(x, y), pair(z, width), pair(height, depth), shape.dynamic_shared_bytes.into()];
-        Self { handle, stream, sizes }
-    }
-
-    pub fn launched(&self) -> Launched {
-        let [[x, y], [z, width], [height, depth], [dynamic_shared_bytes, _]] =
-            self.sizes.map(|word| [word as u32, (word >> 32) as u32]);
-        let shape = Shape { grid: [x, y, z], block: [width, height, depth], dynamic_shared_bytes };
-        Launched { handle: self.handle, shape, stream: self.stream }
+    pub fn new(launched: &Launched, route: u64) -> Self {
+        let Launched { handle, shape, stream } = *launched;
+        let ([x, y, z], [width, height, depth]) =
+            (shape.grid.map(u64::from), shape.block.map(u64::from));
+        let shared = u64::from(shape.dynamic_shared_bytes);
+        Self([
+            handle,
+            stream,
+            x | shared << 32,
+            y | z << 16 | width << 32 | height << 44 | depth << 56,
+            route,
+        ])
     }
 
     #[inline(always)]
     fn bucket(&self) -> usize {
-        let mixed = self.handle ^ self.stream ^ self.sizes[0].rotate_left(16);
-        (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_BITS)) as usize
+        let [handle, stream, size, ..] = self.0;
+        ((handle ^ stream ^ size << 16).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            >> (u64::BITS - RECENT_BITS)) as usize
     }
 }
 
+/// One cache line.
 #[derive(Clone, Copy)]
-#[repr(C)]
+#[repr(C, align(64))]
 pub struct Known {
-    /// The express path's side: the arguments as its hooks get them, the addresses of those hooks,
-    /// and the row that they count in. The addresses are 0 until it has been used.
-    pub arguments: LaunchKey,
-    pub hooks: [usize; 2],
-    pub context: u64,
+    /// Zeros, and no place, until the express path has met it.
+    pub signature: Signature,
     pub place: Option<Place>,
-    pub row_key: u64,
-    /// The stream that the work really goes to.
-    pub stream: u64,
     pub launch: u32,
     pub queue: u16,
 }
 
+#[repr(C)]
 pub struct Launches {
-    /// By the arguments, with the stream spelled out, and the context.
-    all: FxHashMap<(LaunchKey, u64), Known>,
+    known: Vec<Known>,
+    /// Indices in `known`, by a cheap hash. Any of them may be stale.
+    recent: [u16; 1 << RECENT_BITS],
+    /// The same, by the arguments with the stream spelled out, and the context.
+    all: FxHashMap<(Launched, u64), u16>,
     is_large: bool,
-    /// Entries of `all`, by a cheap hash. Emptied whenever those may move.
-    recent: [Option<NonNull<Known>>; 1 << RECENT_BITS],
 }
 
 impl Default for Launches {
     fn default() -> Self {
-        Self { all: FxHashMap::default(), is_large: false, recent: [None; _] }
+        Self { known: Vec::new(), recent: [0; _], all: FxHashMap::default(), is_large: false }
     }
 }
 
 impl Launches {
     #[inline(always)]
-    pub fn recent(
-        &self,
-        arguments: &LaunchKey,
-        hooks: [usize; 2],
-        context: u64,
-    ) -> Option<NonNull<Known>> {
-        let entry = self.recent[arguments.bucket()]?;
-        // SAFETY: see `recent`.
-        let known = unsafe { entry.as_ref() };
-        (known.arguments == *arguments && known.hooks == hooks && known.context == context)
-            .then_some(entry)
+    pub fn recent(&self, signature: &Signature) -> Option<&Known> {
+        let known = self.known.get(usize::from(self.recent[signature.bucket()]))?;
+        let words = known.signature.0.iter().zip(&signature.0);
+        (words.fold(0, |difference, (a, b)| difference | a ^ b) == 0).then_some(known)
     }
 
-    /// Lets `prepare` fit a known launch for the express path, and makes it a recent one.
+    /// Makes a known launch a recent one. `place` finds the row for its number.
     pub fn promote(
         &mut self,
-        launched: Launched,
-        context: u64,
-        prepare: impl FnOnce(&mut Known) -> Option<()>,
-    ) -> Option<NonNull<Known>> {
-        let known = self.all.get_mut(&(LaunchKey::new(launched), context))?;
-        prepare(known)?;
-        let bucket = known.arguments.bucket();
-        self.recent[bucket] = Some(NonNull::from(known));
-        self.recent[bucket]
+        key: (Launched, u64),
+        signature: Signature,
+        place: impl FnOnce(u32) -> Option<Place>,
+    ) -> Option<()> {
+        let index = *self.all.get(&key)?;
+        let known = &mut self.known[usize::from(index)];
+        (known.place, known.signature) = (Some(place(known.launch)?), signature);
+        self.recent[signature.bucket()] = index;
+        Some(())
     }
 
-    pub fn get(&self, launched: Launched, context: u64) -> Option<&Known> {
-        self.all.get(&(LaunchKey::new(launched), context))
+    pub fn get(&self, key: (Launched, u64)) -> Option<&Known> {
+        self.known.get(usize::from(*self.all.get(&key)?))
     }
 
     pub fn clear(&mut self) {
-        if !self.all.is_empty() {
-            self.recent.fill(None);
-            self.all.clear();
-        }
+        self.known.clear();
+        self.all.clear();
     }
 
     /// It allocates, so it belongs in a cold section.
-    pub fn insert(&mut self, launched: Launched, context: u64, launch: u32, queue: u16) {
-        if self.all.len() == CAPACITY && !self.is_large {
+    pub fn insert(&mut self, key: (Launched, u64), launch: u32, queue: u16) {
+        if self.known.len() == CAPACITY && !self.is_large {
             self.is_large = LARGE_CACHES_LEFT
                 .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1))
                 .is_ok();
         }
-        if self.all.len() == if self.is_large { LARGE_CAPACITY } else { CAPACITY } {
+        if self.known.len() == if self.is_large { LARGE_CAPACITY } else { CAPACITY } {
             self.clear();
         }
-        if self.all.len() == self.all.capacity() {
-            self.recent.fill(None);
-        }
-        let (arguments, stream) = (LaunchKey::new(launched), launched.stream);
-        let known = Known {
-            arguments,
-            hooks: [0; 2],
-            context,
-            place: None,
-            row_key: 0,
-            stream,
-            launch,
-            queue,
-        };
-        self.all.insert((arguments, context), known);
+        self.all.insert(key, self.known.len() as u16);
+        self.known.push(Known { signature: Signature::default(), place: None, launch, queue });
     }
 }

@@ -246,7 +246,7 @@ impl Thread {
             });
         }
         let stands_for = if is_trivial { self.sampler.last_gap } else { 1 };
-        self.sites.spend(key.pack(), ticks * stands_for, self.number);
+        self.sites.spend(|| key.pack(), ticks * stands_for, self.number);
     }
 }
 

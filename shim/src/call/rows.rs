@@ -12,6 +12,11 @@ use rustc_hash::FxHashMap;
 pub struct Place(&'static Row, Option<&'static Histogram>);
 
 impl Place {
+    /// The row's packed key.
+    pub fn key(self) -> u64 {
+        self.0.key.get()
+    }
+
     #[inline(always)]
     pub fn add_time(self, ticks: u64) {
         let Self(row, histogram) = self;

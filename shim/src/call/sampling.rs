@@ -13,7 +13,7 @@ const TRIVIAL_RUN: i16 = 8;
 const US_PER_FURTHER_CALL: u64 = 2;
 const MOST_FURTHER_CALLS: u64 = 4096;
 /// The gaps between samples average an eighth of the count so far, up to this.
-const LONGEST_MEAN_GAP: u64 = 1024;
+const LONGEST_MEAN_GAP: u64 = 8192;
 /// A stack costs up to ten microseconds, so one is taken for each this much time in calls.
 const US_PER_STACK: u64 = 5000;
 
@@ -96,12 +96,12 @@ impl SiteSampler {
         Self { due_in: random.around(period / 2) as i64, period, random }
     }
 
-    /// `key` is a packed row key.
+    /// `key` gives a packed row key.
     #[inline(always)]
-    pub fn spend(&mut self, key: u64, ticks: u64, slot: u32) {
+    pub fn spend(&mut self, key: impl FnOnce() -> u64, ticks: u64, slot: u32) {
         self.due_in -= ticks as i64;
         if self.due_in < 0 {
-            self.sample(key, ticks, slot);
+            self.sample(key(), ticks, slot);
         }
     }
 

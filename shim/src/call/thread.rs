@@ -68,12 +68,12 @@ pub struct Thread {
     pub sites: SiteSampler,
     pub timeline: Timeline,
     pub account: Account,
+    pub decoder: Decoder,
     pub scale: Scale,
     /// The time of the timed calls under the current one.
     pub nested_ticks: u64,
     pub outermost: Outermost,
     pub rows: Rows,
-    pub decoder: Decoder,
     pub failures: Failures,
     pub sampler: Sampler,
 }
@@ -84,6 +84,7 @@ impl Thread {
         express: &'static Express,
         number: u32,
         header: &'static Header,
+        live: &'static live::Live,
     ) -> Self {
         let scale = Scale { microsecond: header.clock.ticks_per_second.get() / 1_000_000 };
         let seed = header.id.get() ^ u64::from(number);
@@ -108,7 +109,7 @@ impl Thread {
             timeline: Timeline::new(header, number),
             sites: SiteSampler::new(seed, scale),
             account: Account::new(slot, number, scale),
-            decoder: Decoder::default(),
+            decoder: Decoder::new(live),
             failures: Failures::default(),
             sampler: Sampler::new(!seed, scale),
         }
@@ -142,20 +143,8 @@ pub fn is_nested() -> bool {
 }
 
 #[inline(always)]
-pub fn mark_nested() {
-    tls::local().cells.update(|cells| cells | size_of::<Cell>());
-}
-
-#[inline(always)]
 pub fn mark_outermost() {
     tls::local().cells.update(|cells| cells & !size_of::<Cell>());
-}
-
-#[inline(always)]
-pub fn express() -> Option<&'static Express> {
-    let memory = tls::local().thread.get();
-    // SAFETY: a thread's memory is never unmapped, and zeros are a valid `Express`.
-    (!memory.is_null()).then(|| unsafe { &(*memory).express })
 }
 
 #[inline(always)]

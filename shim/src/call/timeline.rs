@@ -2,6 +2,7 @@
 
 use crate::cold;
 use crate::trace::blocks::Block;
+use cuwhy_format::Word;
 use cuwhy_format::event::{Detail, Event, PackedEvent};
 use cuwhy_format::layout::{Header, NO_FUNCTION};
 
@@ -10,6 +11,7 @@ const EVENTS_BETWEEN_TRIES: u32 = 4096;
 
 pub struct Timeline {
     free: &'static [PackedEvent],
+    used: Option<&'static Word>,
     block: Option<Block>,
     header: &'static Header,
     slot: u32,
@@ -19,7 +21,7 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn new(header: &'static Header, slot: u32) -> Self {
-        Self { free: &[], block: None, header, slot, thread: 0, events_until_try: 0 }
+        Self { free: &[], used: None, block: None, header, slot, thread: 0, events_until_try: 0 }
     }
 
     pub fn adopt(&mut self, thread: u64) {
@@ -32,18 +34,31 @@ impl Timeline {
 
     #[inline(always)]
     pub fn push(&mut self, event: Event) {
-        if self.free.is_empty() {
-            self.refill();
-        }
-        if let (Some(record), Some(block)) = (self.free.split_off_first(), self.block) {
-            record.set(event);
-            block.header().used.publish(block.header().used.get() + 1);
+        match (self.free.split_off_first(), self.used) {
+            (Some(record), Some(used)) => {
+                record.set(event);
+                used.publish(used.get() + 1);
+            }
+            _ => self.push_to_new_block(
+                event.start,
+                event.ticks,
+                event.function,
+                event.queue,
+                event.detail,
+            ),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn refill(&mut self) {
+    fn push_to_new_block(
+        &mut self,
+        start: u64,
+        ticks: u64,
+        function: u16,
+        queue: u16,
+        detail: Detail,
+    ) {
         if self.events_until_try == 0 {
             let full = self.block.take();
             self.block =
@@ -51,7 +66,10 @@ impl Timeline {
             self.events_until_try = if self.block.is_some() { 0 } else { EVENTS_BETWEEN_TRIES };
         }
         match self.block {
-            Some(block) => self.free = block.records(),
+            Some(block) => {
+                (self.free, self.used) = (block.records(), Some(&block.header().used));
+                self.push(Event { start, ticks, function, queue, detail });
+            }
             None => {
                 self.events_until_try -= 1;
                 self.header.dropped_events.add_shared(1);

@@ -2,14 +2,16 @@
 //! queue, how many bytes. The runtime's calls are never decoded; they take this from the driver's.
 
 use super::arguments::{self, Launched};
+use super::express::{Express, Phase};
 use super::handles;
-use super::launches::{Known, LaunchKey, Launches};
+use super::launches::{Known, Launches};
 use super::rows::Rows;
-use super::thread::{self, Thread};
+use super::thread::Thread;
+use crate::cold;
 use crate::cpu::frame::Frame;
 use crate::driver::{self, LEGACY_STREAM, PER_THREAD_STREAM};
 use crate::hooks::Hook;
-use crate::{cold, live};
+use crate::live::Live;
 use cuwhy_format::api::status::SUCCESS;
 use cuwhy_format::api::{Direction, Kind, LaunchForm, Layer, Variant};
 use cuwhy_format::definition::{Launch, Queue, Target};
@@ -17,15 +19,8 @@ use cuwhy_format::event::Detail;
 use cuwhy_format::layout::NO_FUNCTION;
 use cuwhy_format::row::{Class, RowKey};
 use rustc_hash::FxHashMap;
-use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 const CACHED_QUEUES: usize = 224;
-
-/// Grows whenever a handle may have come to mean something else.
-pub static EPOCH: AtomicU64 = AtomicU64::new(0);
-/// How many captures have begun and are not known to have ended.
-pub static CAPTURES: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy)]
 pub struct Work {
@@ -41,26 +36,33 @@ impl Work {
         Self { detail: Detail::None, queue: 0, is_async: false, stream: None, event: 0 };
 }
 
-#[derive(Default)]
 #[repr(C)]
 pub struct Decoder {
+    pub live: &'static Live,
     epoch: u64,
+    /// The number of the context's default queue, which stands for the context; 0 if not known.
+    context_number: u16,
+    launches: Launches,
     /// `None` when the driver has to be asked again.
     context: Option<u64>,
     queues: FxHashMap<(u64, u64), u16>,
     pub recent_handles: handles::Recent,
-    launches: Launches,
 }
 
 impl Decoder {
+    pub fn new(live: &'static Live) -> Self {
+        let (epoch, context_number, launches, context, queues, recent_handles) = Default::default();
+        Self { live, epoch, context_number, launches, context, queues, recent_handles }
+    }
+
     #[inline]
     pub fn forget_context(&mut self) {
-        self.context = None;
+        (self.context, self.context_number) = (None, 0);
     }
 
     #[inline(always)]
     pub fn check_epoch(&mut self) {
-        let epoch = EPOCH.load(Ordering::Relaxed);
+        let epoch = self.live.epoch.get();
         if epoch != self.epoch {
             self.start_epoch(epoch);
         }
@@ -69,7 +71,7 @@ impl Decoder {
     #[cold]
     fn start_epoch(&mut self, epoch: u64) {
         self.epoch = epoch;
-        self.context = None;
+        self.forget_context();
         self.launches.clear();
         self.queues.clear();
         self.recent_handles = Default::default();
@@ -80,48 +82,37 @@ impl Decoder {
         self.context.is_some_and(|context| context != 0)
     }
 
-    /// A launch that was made before through the same hooks, the outermost and the driver's, if no
-    /// handle can have changed since and nothing is being captured.
+    /// The launch that the express path has put aside, if it has been made that way before, no
+    /// handle can have changed since, and nothing is being captured.
     #[inline(always)]
-    pub fn recent_launch(
-        &mut self,
-        arguments: &LaunchKey,
-        hooks: [&'static Hook; 2],
-        rows: &Rows,
-    ) -> Option<&Known> {
-        (EPOCH.load(Ordering::Relaxed) == self.epoch && CAPTURES.load(Ordering::Relaxed) == 0)
-            .then_some(())?;
-        let recent = self.launches.recent(
-            arguments,
-            hooks.map(|hook| std::ptr::from_ref(hook).addr()),
-            self.context?,
-        );
-        let known = recent.or_else(|| self.promote(hooks[0], hooks[1], rows))?;
-        // SAFETY: it is an entry of the cache, which is borrowed for as long.
-        Some(unsafe { known.as_ref() })
+    pub fn recent_launch(&self, express: &Express) -> Option<&Known> {
+        let is_settled = (self.live.epoch.get() ^ self.epoch) | self.live.captures.get() == 0;
+        is_settled.then(|| self.launches.recent(&express.signature(self.context_number)))?
     }
 
-    #[cold]
-    #[inline(never)]
-    fn promote(
-        &mut self,
-        outer: &'static Hook,
-        inner: &'static Hook,
-        rows: &Rows,
-    ) -> Option<NonNull<Known>> {
-        let arguments = thread::express()?.stashed();
-        let mut launched = arguments.launched();
+    /// Prepares for `recent_launch` to find the launch, if the general path has recorded it before.
+    pub fn promote(&mut self, express: &Express, rows: &Rows) -> Option<()> {
+        (express.phase.get() == Phase::Stashed).then_some(())?;
+        self.context_number = Some(self.queue(LEGACY_STREAM)).filter(|number| *number != 0)?;
+        let ([outer, inner], mut launched) = (express.hooks(), express.launched());
         launched.stream = actual_stream(inner, launched.stream);
-        self.launches.promote(launched, self.context?, |known| {
-            let mut key = RowKey::new(Class::Launch, outer.function, false, known.launch);
-            if outer.layer != Layer::Driver {
-                key.inner = inner.function;
-            }
-            known.place = Some(rows.existing(key)?);
-            (known.arguments, known.row_key) = (arguments, key.pack());
-            known.hooks = [outer, inner].map(|hook| std::ptr::from_ref(hook).addr());
-            Some(())
-        })
+        let inner = if outer.layer == Layer::Driver { NO_FUNCTION } else { inner.function };
+        let place = |launch| {
+            rows.existing(RowKey {
+                inner,
+                ..RowKey::new(Class::Launch, outer.function, false, launch)
+            })
+        };
+        self.launches.promote(
+            (launched, self.context?),
+            express.signature(self.context_number),
+            place,
+        )
+    }
+
+    #[inline(always)]
+    fn is_captured(&self, stream: u64) -> bool {
+        self.live.captures.get() != 0 && driver::is_capturing(stream)
     }
 
     #[inline(always)]
@@ -139,7 +130,7 @@ impl Decoder {
     #[cold]
     #[inline(never)]
     fn new_queue(&mut self, (context, stream): (u64, u64)) -> Option<u16> {
-        live::get().filter(|live| !live.is_off())?;
+        (!self.live.is_off()).then_some(())?;
         let device = (context != 0).then(driver::current_device).flatten();
         let (number, is_described) = cold::with_trace(|trace| {
             let number = trace.queue(Queue { device, context, stream });
@@ -159,7 +150,7 @@ impl Decoder {
     #[inline]
     fn launch(&mut self, launched: Launched, form: LaunchForm) -> (u32, u16) {
         let context = self.context();
-        match self.launches.get(launched, context) {
+        match self.launches.get((launched, context)) {
             Some(known) => (known.launch, known.queue),
             None => self.new_launch(launched, context, form).unwrap_or((0, 0)),
         }
@@ -183,24 +174,19 @@ impl Decoder {
         };
         cold::with_trace(|trace| {
             let launch = trace.launch(Launch { target, shape, queue });
-            self.launches.insert(launched, context, launch, queue);
+            self.launches.insert((launched, context), launch, queue);
             Some((launch, queue))
         })
     }
 }
 
 #[inline(always)]
-fn actual_stream(hook: &Hook, stream: u64) -> u64 {
+pub fn actual_stream(hook: &Hook, stream: u64) -> u64 {
     match stream {
         0 if hook.per_thread => PER_THREAD_STREAM,
         0 => LEGACY_STREAM,
         stream => stream,
     }
-}
-
-#[inline(always)]
-fn is_captured(stream: u64) -> bool {
-    CAPTURES.load(Ordering::Relaxed) != 0 && driver::is_capturing(stream)
 }
 
 impl Thread {
@@ -229,7 +215,11 @@ impl Thread {
     fn launch_work(&mut self, hook: &Hook, mut launched: Launched, form: LaunchForm) -> Work {
         launched.stream = actual_stream(hook, launched.stream);
         let (launch, queue) = self.decoder.launch(launched, form);
-        let detail = if is_captured(launched.stream) { Detail::Captured } else { Detail::Launched };
+        let detail = if self.decoder.is_captured(launched.stream) {
+            Detail::Captured
+        } else {
+            Detail::Launched
+        };
         Work {
             detail: detail(launch),
             queue,
@@ -307,7 +297,7 @@ impl Thread {
         );
         if accepted && has_queue {
             work.queue = self.decoder.queue(stream);
-            if matches!(hook.kind, Kind::Copy(_) | Kind::Fill) && is_captured(stream) {
+            if matches!(hook.kind, Kind::Copy(_) | Kind::Fill) && self.decoder.is_captured(stream) {
                 work.detail = Detail::Captured(0);
             }
         }

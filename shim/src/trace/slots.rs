@@ -53,6 +53,7 @@ impl Trace {
     }
 
     fn new_slot(&mut self) -> Option<NonNull<Memory>> {
+        let live = crate::live::get()?;
         let number = self.slots.count() as u32;
         let slot = self.blocks.for_totals(BlockKind::Slot, number)?.records().first()?;
         let thread = os::memory::wiped_on_fork::<Memory>()?;
@@ -64,6 +65,7 @@ impl Trace {
                 &(*memory).express,
                 number,
                 self.header,
+                live,
             ));
         }
         self.slots.all.push((slot, thread));

@@ -12,12 +12,19 @@ static SOURCE: AtomicU8 = AtomicU8::new(UNDECIDED);
 
 #[inline(always)]
 pub fn now() -> u64 {
-    if SOURCE.load(Ordering::Relaxed) == COUNTER {
-        // SAFETY: every x86-64 processor has the instruction.
-        unsafe { _rdtsc() }
-    } else {
-        without_counter()
-    }
+    if is_counter() { counter() } else { without_counter() }
+}
+
+/// Whether `now` is `counter`.
+#[inline(always)]
+pub fn is_counter() -> bool {
+    SOURCE.load(Ordering::Relaxed) == COUNTER
+}
+
+#[inline(always)]
+pub fn counter() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { _rdtsc() }
 }
 
 #[cold]

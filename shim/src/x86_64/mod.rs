@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod counter;
+pub mod express;
 pub mod frame;
 pub mod thunks;
 pub mod tls;
@@ -60,13 +61,3 @@ macro_rules! is_linked {
     }};
 }
 pub(crate) use is_linked;
-
-#[inline(always)]
-pub fn stack_pointer() -> usize {
-    let pointer;
-    // SAFETY: it reads a register.
-    unsafe {
-        std::arch::asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags))
-    };
-    pointer
-}

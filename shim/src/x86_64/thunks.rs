@@ -9,7 +9,7 @@ use crate::hooks::{HOOKS, Hook, TABLE};
 use std::arch::global_asm;
 use std::mem::offset_of;
 
-const THUNK_BYTES: usize = 16;
+pub const THUNK_BYTES: usize = 16;
 /// The part of a frame that the entry code does not push.
 const SCRATCH: usize = offset_of!(Frame, hook);
 const _: () = assert!(size_of::<Frame>().is_multiple_of(16) && size_of::<Frame>() == SCRATCH + 72);

@@ -1,0 +1,165 @@
+//! The express path's hooks, written by hand to run straight through with no register saved.
+//! `call::express` says what they do.
+
+use crate::call::express::{BANK_HOOKS, BANKS, Express, Phase, finish};
+use crate::call::thread::Local;
+use crate::hooks::{Hook, TABLE};
+use cuwhy_format::layout::{Cell, Slot};
+use std::arch::global_asm;
+use std::mem::offset_of;
+
+const HOOK_BYTES: usize = 256;
+
+global_asm!(
+    // Leaves the thread's `Express` in r10 and its offset in r11, or goes to the general path.
+    ".macro cuwhy_express",
+    "6:  endbr64",
+    "    mov r11, [rip + cuwhy_local@gottpoff]",
+    "    mov r10, fs:[r11 + {thread}]",
+    "    test r10, r10",
+    "    jz 7f",
+    ".endm",
+    //
+    // Times the real call, which takes that many words on the stack.
+    ".macro cuwhy_timed words",
+    "    or byte ptr fs:[r11 + {cells}], {nested}",
+    "    mov word ptr [r10 + {outer}], cuwhy_index",
+    "    mov [r10 + {depth}], rsp",
+    "    mov r10, [r10 + {slot}]",
+    "    mov r11, rdx",
+    "    rdtsc",
+    "    shl rdx, 32",
+    "    or rax, rdx",
+    "    mov rdx, r11",
+    "    mov [r10 + {since}], rax",
+    "    movzx eax, word ptr [rip + {table} + cuwhy_index * {hook_size} + {function}]",
+    "    inc eax",
+    "    mov [r10 + {in_flight}], rax",
+    "    .if \\words % 2 == 0",
+    "      push rax",
+    "      .cfi_adjust_cfa_offset 8",
+    "    .endif",
+    "    .rept \\words",
+    "      push qword ptr [rsp + (\\words | 1) * 8]",
+    "      .cfi_adjust_cfa_offset 8",
+    "    .endr",
+    "    call [rip + {table} + cuwhy_index * {hook_size} + {real}]",
+    "    add rsp, (\\words | 1) * 8",
+    "    .cfi_adjust_cfa_offset -(\\words | 1) * 8",
+    "    mov edi, eax",
+    "    jmp {finish}",
+    ".endm",
+    //
+    ".macro cuwhy_end",
+    "7:  jmp cuwhy_thunks + cuwhy_index * {thunk_bytes}",
+    "    .org 6b + {hook_bytes}, 0xcc",
+    "    .set cuwhy_index, cuwhy_index + 1",
+    ".endm",
+    //
+    ".macro cuwhy_runtime words",
+    "    cuwhy_express",
+    "    cmp byte ptr [r10 + {phase}], {ready}",
+    "    jne 7f",
+    "    mov byte ptr [r10 + {phase}], {awaiting}",
+    "    cuwhy_timed \\words",
+    "    cuwhy_end",
+    ".endm",
+    //
+    // `stash` copies the arguments, and may use rax.
+    ".macro cuwhy_driver stash, words",
+    "    cuwhy_express",
+    "    test byte ptr [r10 + {phase}], {ready} | {awaiting}",
+    "    jz 7f",
+    "    \\stash",
+    "    mov word ptr [r10 + {inner}], cuwhy_index",
+    "    cmp byte ptr [r10 + {phase}], {ready}",
+    "    mov byte ptr [r10 + {phase}], {stashed}",
+    "    .if \\words",
+    "      je 2f",
+    "      jmp [rip + {table} + cuwhy_index * {hook_size} + {real}]",
+    "2:    cuwhy_timed \\words",
+    "    .else",
+    // Libraries call these forms directly, so that is the way that falls through.
+    "      jne 2f",
+    "      cuwhy_timed \\words",
+    "2:    jmp [rip + {table} + cuwhy_index * {hook_size} + {real}]",
+    "    .endif",
+    "    cuwhy_end",
+    ".endm",
+    //
+    ".macro cuwhy_stash_arguments",
+    "    mov [r10 + {handle}], rdi",
+    "    mov [r10 + {config}], esi; mov [r10 + {config} + 4], edx; mov [r10 + {config} + 8], ecx",
+    "    mov [r10 + {config} + 12], r8d; mov [r10 + {config} + 16], r9d",
+    "    mov eax, [rsp + 8]; mov [r10 + {config} + 20], eax",
+    "    mov eax, [rsp + 16]; mov [r10 + {config} + 24], eax",
+    "    mov rax, [rsp + 24]; mov [r10 + {config} + 32], rax",
+    ".endm",
+    //
+    // The thread has a context and names a kernel, so the driver would read the configuration too.
+    ".macro cuwhy_stash_config",
+    "    test rdi, rdi",
+    "    jz 7f",
+    "    test rsi, rsi",
+    "    jz 7f",
+    "    mov [r10 + {handle}], rsi",
+    "    movups xmm0, [rdi]; movups xmm1, [rdi + 16]; mov rax, [rdi + 32]",
+    "    movups [r10 + {config}], xmm0; movups [r10 + {config} + 16], xmm1; mov [r10 + {config} + 32], rax",
+    ".endm",
+    //
+    ".macro cuwhy_stash_graph",
+    "    mov [r10 + {handle}], rdi",
+    "    xorps xmm0, xmm0",
+    "    movups [r10 + {config}], xmm0; movups [r10 + {config} + 16], xmm0; mov [r10 + {config} + 32], rsi",
+    ".endm",
+    //
+    // The banks are interleaved, so that the hooks in use share a page or two.
+    ".pushsection .text.cuwhy_express, \"ax\", @progbits",
+    ".balign 4096",
+    ".globl cuwhy_express_hooks",
+    ".hidden cuwhy_express_hooks",
+    "cuwhy_express_hooks:",
+    ".cfi_startproc",
+    ".set cuwhy_index, 0",
+    ".rept {bank_hooks}",
+    "    cuwhy_runtime 0",
+    "    cuwhy_runtime 2",
+    "    cuwhy_driver cuwhy_stash_arguments, 5",
+    "    cuwhy_driver cuwhy_stash_config, 0",
+    "    cuwhy_driver cuwhy_stash_graph, 0",
+    ".endr",
+    ".cfi_endproc",
+    ".popsection",
+    table = sym TABLE,
+    finish = sym finish,
+    bank_hooks = const BANK_HOOKS,
+    hook_bytes = const HOOK_BYTES,
+    thunk_bytes = const super::thunks::THUNK_BYTES,
+    hook_size = const size_of::<Hook>(),
+    real = const offset_of!(Hook, real),
+    function = const offset_of!(Hook, function),
+    thread = const offset_of!(Local, thread),
+    cells = const offset_of!(Local, cells),
+    nested = const size_of::<Cell>(),
+    phase = const offset_of!(Express, phase),
+    outer = const offset_of!(Express, outer),
+    inner = const offset_of!(Express, inner),
+    depth = const offset_of!(Express, depth),
+    slot = const offset_of!(Express, slot),
+    handle = const offset_of!(Express, handle),
+    config = const offset_of!(Express, config),
+    in_flight = const offset_of!(Slot, in_flight),
+    since = const offset_of!(Slot, in_flight_since),
+    ready = const Phase::Ready as u8,
+    awaiting = const Phase::Awaiting as u8,
+    stashed = const Phase::Stashed as u8,
+);
+
+/// The code that stands in for the hook at this index, which is in a bank.
+pub fn address(index: usize) -> usize {
+    const _: () = assert!(BANKS == 5);
+    unsafe extern "C" {
+        safe static cuwhy_express_hooks: u8;
+    }
+    (&raw const cuwhy_express_hooks).addr() + index * HOOK_BYTES
+}
