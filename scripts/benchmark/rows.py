@@ -98,7 +98,7 @@ def pytorch(bench: Bench, effort: int) -> Iterator[Row]:
         return
     command = [sys.executable, str(PROGRAMS / "torch_step.py")]
     peers = [*bench.nsys, *bench.cupti, TORCH_PROFILER]
-    yield compare(what, on_gpu(bench, command, peers, ["step"], 20 * effort)[0], "%", 0.02)
+    yield compare(what, on_gpu(bench, command, peers, ["step"], 12 * effort)[0], "%", 0.02)
 
 
 def whole_run(bench: Bench, effort: int) -> Iterator[Row]:

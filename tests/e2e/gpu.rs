@@ -157,6 +157,9 @@ fn pytorch_with_a_profiler_attached_too() {
     };
     let nsys = which::which("nsys").unwrap_or_else(|_| inside());
     let nsys = [
+        "timeout",
+        "-sKILL",
+        "40",
         nsys.to_str().unwrap(),
         "profile",
         "-t",

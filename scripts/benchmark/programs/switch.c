@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -48,16 +49,27 @@ static void add_change(unsigned long *place, unsigned long off, int protection) 
     changes[change_count++] = (Change){*place, off, place};
 }
 
+static void find_pointers(unsigned long *word, unsigned long *end) {
+    for (; word < end; word++) {
+        Change *hook = *word < hooks->on ? 0 : bsearch(word, hooks, hook_count, sizeof *hooks, by_hook);
+        if (hook) add_change(word, hook->off, PROT_READ | PROT_WRITE);
+    }
+}
+
+static void find_pointers_in_heap(void) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    void *start, *end;
+    for (char line[4200]; fgets(line, sizeof line, maps);)
+        if (strstr(line, "[heap]") && sscanf(line, "%p-%p", &start, &end) == 2) find_pointers(start, end);
+}
+
 static int find_changes(struct dl_phdr_info *module, size_t size, void *unused) {
     if (strstr(module->dlpi_name, "libcuwhy") || strstr(module->dlpi_name, "/switch")) return 0;
     for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
         unsigned long *words = (void *)((module->dlpi_addr + segment->p_vaddr) & -8), count = segment->p_memsz / 8;
         if (segment->p_type != PT_LOAD) continue;
         if (segment->p_flags & PF_W) {
-            for (unsigned long *word = words; word < words + count; word++) {
-                Change *hook = *word < hooks->on ? 0 : bsearch(word, hooks, hook_count, sizeof *hooks, by_hook);
-                if (hook) add_change(word, hook->off, PROT_READ | PROT_WRITE);
-            }
+            find_pointers(words, words + count);
         } else if (segment->p_flags & PF_X && !*module->dlpi_name) {
             unsigned long *original = (void *)(map_file("") + (segment->p_offset & -8));
             for (unsigned long i = 0; i < count; i++)
@@ -73,8 +85,9 @@ int switch_cuwhy(int on) {
     if (!has_looked++) {
         dl_iterate_phdr(find_hooks, 0);
         qsort(hooks, hook_count, sizeof *hooks, by_hook);
-        if (hook_count) dl_iterate_phdr(find_changes, 0);
+        if (hook_count) dl_iterate_phdr(find_changes, 0), find_pointers_in_heap();
     }
-    for (Change *change = changes; change < changes + change_count; change++) *change->place = on ? change->on : change->off;
+    for (Change *change = changes; change < changes + change_count; change++)
+        if (*change->place == (on ? change->off : change->on)) *change->place = on ? change->on : change->off;
     return change_count;
 }

@@ -4,11 +4,12 @@ import contextlib
 import ctypes
 import os
 import socket
+import statistics
 import time
 
 import torch
 
-PAIRS = 6
+PAIRS = 10
 
 
 def main() -> None:
@@ -27,12 +28,13 @@ def main() -> None:
         if not switch(1):
             ns_each(2)
             return str(ns_each(PAIRS))
-        total = [0.0, 0.0]
+        times: tuple[list[float], list[float]] = ([], [])
         for on in [0, 1, 1, 0] * (PAIRS // 2):
             switch(on)
             ns_each(1)
-            total[on] += ns_each(2) / PAIRS
-        return f"{total[1]} {total[0]}"
+            times[on].append(ns_each(2))
+        bare = statistics.median(times[0])
+        return f"{bare * statistics.median(on / off for off, on in zip(*times, strict=True))} {bare}"
 
     switch = ctypes.CDLL(os.environ["BENCH_SWITCH"]).switch_cuwhy
     profiled = "BENCH_TORCH_PROFILER" in os.environ

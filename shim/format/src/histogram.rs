@@ -27,7 +27,7 @@ impl Histogram {
 #[inline]
 pub fn bucket_of(ticks: u64) -> usize {
     let shift = (ticks | 4).ilog2() - 2;
-    ((u64::from(shift) * 4 + (ticks >> shift)) as usize).min(BUCKETS - 1)
+    (shift as usize * 4 + (ticks >> shift) as usize).min(BUCKETS - 1)
 }
 
 /// The durations that fall in a bucket.

@@ -7,7 +7,7 @@
 
 use super::arguments::{Config, Launched};
 use super::launches::Signature;
-use super::thread::{self, Thread};
+use super::thread::{self, Memory, Thread};
 use super::{Entry, Mode, Outcome};
 use crate::cpu::clock;
 use crate::hooks::{self, Hook};
@@ -84,16 +84,18 @@ impl Express {
     }
 }
 
-/// The outermost hook jumps here with the real function's status.
+/// The outermost hook jumps here with the real function's status, and its thread's memory.
 #[unsafe(link_section = ".text.cuwhy_finish")]
-pub extern "C" fn finish(status: u32) -> u32 {
+pub unsafe extern "C" fn finish(status: u32, memory: *mut Memory) -> u32 {
     let end = clock::counter();
-    if status == SUCCESS
-        && thread::with_existing(|thread| thread.record_known(end)) == Some(Some(()))
-    {
-        return SUCCESS;
-    }
-    finish_slowly(status, end)
+    // SAFETY: the memory is this thread's, and a fork has not wiped it if the phase is set.
+    let is_recorded = unsafe {
+        let express = &(*memory).express;
+        status == SUCCESS
+            && express.phase.get() == Phase::Stashed
+            && thread::borrow(memory, |thread| thread.record_known(express, end)) == Some(Some(()))
+    };
+    if is_recorded { SUCCESS } else { finish_slowly(status, end) }
 }
 
 #[cold]
@@ -102,7 +104,7 @@ extern "C" fn finish_slowly(status: u32, end: u64) -> u32 {
     thread::with_existing(|thread| {
         let is_promoted =
             status == SUCCESS && thread.decoder.promote(thread.express, &thread.rows).is_some();
-        if is_promoted && thread.record_known(end).is_some() {
+        if is_promoted && thread.record_known(thread.express, end).is_some() {
             return;
         }
         thread.take_over_from_express();
@@ -117,9 +119,8 @@ extern "C" fn finish_slowly(status: u32, end: u64) -> u32 {
 
 impl Thread {
     #[inline(always)]
-    fn record_known(&mut self, end: u64) -> Option<()> {
-        let (express, slot) = (self.express, self.slot);
-        (express.phase.get() == Phase::Stashed).then_some(())?;
+    fn record_known(&mut self, express: &Express, end: u64) -> Option<()> {
+        let slot = self.slot;
         let known = self.decoder.recent_launch(express)?;
         let (place, detail, queue) = (known.place?, Detail::Launched(known.launch), known.queue);
         let (start, function) = (slot.in_flight_since.get(), (slot.in_flight.get() - 1) as u16);

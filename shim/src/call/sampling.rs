@@ -14,8 +14,10 @@ const US_PER_FURTHER_CALL: u64 = 2;
 const MOST_FURTHER_CALLS: u64 = 4096;
 /// The gaps between samples average an eighth of the count so far, up to this.
 const LONGEST_MEAN_GAP: u64 = 8192;
-/// A stack costs up to ten microseconds, so one is taken for each this much time in calls.
-const US_PER_STACK: u64 = 5000;
+/// A stack costs tens of microseconds. One is taken for each this much time in calls: often at
+/// first, for the sake of short runs, and then less and less.
+const FIRST_US_PER_STACK: u64 = 2000;
+const LAST_US_PER_STACK: u64 = 100_000;
 
 #[inline]
 pub fn cell_of(hook: &Hook, frame: &Frame) -> usize {
@@ -87,13 +89,19 @@ impl Sampler {
 pub struct SiteSampler {
     due_in: i64,
     period: u64,
+    longest_period: u64,
     random: Random,
 }
 
 impl SiteSampler {
     pub fn new(seed: u64, scale: Scale) -> Self {
-        let (period, mut random) = (US_PER_STACK * scale.microsecond, Random::new(seed));
-        Self { due_in: random.around(period / 2) as i64, period, random }
+        let (period, mut random) = (FIRST_US_PER_STACK * scale.microsecond, Random::new(seed));
+        Self {
+            due_in: random.around(period / 2) as i64,
+            period,
+            longest_period: LAST_US_PER_STACK * scale.microsecond,
+            random,
+        }
     }
 
     /// `key` gives a packed row key.
@@ -108,7 +116,8 @@ impl SiteSampler {
     #[cold]
     #[inline(never)]
     fn sample(&mut self, key: u64, ticks: u64, slot: u32) {
-        self.due_in = self.random.around(self.period) as i64;
         cold::if_free(|trace| trace.weigh_site(key, slot, ticks.max(self.period)));
+        self.period = (self.period + self.period / 16).min(self.longest_period);
+        self.due_in = self.random.around(self.period) as i64;
     }
 }

@@ -155,9 +155,17 @@ fn is_live(memory: *mut Memory) -> bool {
 
 #[inline(always)]
 pub fn with_existing<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
+    let memory = tls::local().thread.get();
+    // SAFETY: as checked.
+    is_live(memory).then(|| unsafe { borrow(memory, work) })?
+}
+
+/// # Safety
+/// The memory must be the calling thread's, and live.
+#[inline(always)]
+pub unsafe fn borrow<R>(thread: *mut Memory, work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
     let local = tls::local();
-    let thread = local.thread.get();
-    if !is_live(thread) || local.borrowed.replace(true) {
+    if local.borrowed.replace(true) {
         return None;
     }
     compiler_fence(Ordering::SeqCst);

@@ -9,6 +9,8 @@ use cuwhy_format::layout::{Header, NO_FUNCTION};
 /// A thread that got no block asks again after this many events.
 const EVENTS_BETWEEN_TRIES: u32 = 4096;
 
+const EVENTS_AHEAD: usize = 6;
+
 pub struct Timeline {
     free: &'static [PackedEvent],
     used: Option<&'static Word>,
@@ -37,6 +39,8 @@ impl Timeline {
         match (self.free.split_off_first(), self.used) {
             (Some(record), Some(used)) => {
                 record.set(event);
+                // A store that misses the cache holds up the driver's next atomic instruction.
+                crate::cpu::prefetch(std::ptr::from_ref(record).wrapping_add(EVENTS_AHEAD));
                 used.publish(used.get() + 1);
             }
             _ => self.push_to_new_block(

@@ -61,3 +61,12 @@ macro_rules! is_linked {
     }};
 }
 pub(crate) use is_linked;
+
+/// Starts to fetch a line that is about to be written. Any address will do.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    // SAFETY: it is only a hint.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+    };
+}
