@@ -165,13 +165,16 @@ def variant(name: str, since: int, parameters: list[str]) -> str:
 
 
 def table(functions: dict[str, Function]) -> str:
+    # The attributes' cells come last, so that all the others share a page.
+    sampled = [name for name in sorted(functions) if kind_of(name) in SAMPLED]
+    first_cells, cells = {}, 0
+    for name in sorted(sampled, key=lambda name: kind_of(name) == "Attribute"):
+        first_cells[name] = cells
+        cells += ATTRIBUTE_CELLS if kind_of(name) == "Attribute" else 1
     rows = []
-    cells = 0
     for name, function in sorted(functions.items()):
         kind = kind_of(name)
-        cell = f"Some({cells})" if kind in SAMPLED else "None"
-        if kind in SAMPLED:
-            cells += ATTRIBUTE_CELLS if kind == "Attribute" else 1
+        cell = f"Some({first_cells[name]})" if name in first_cells else "None"
         variants = ", ".join(variant(name, *item) for item in sorted(function.variants.items()))
         words = function.stack_words
         rows.append(f'    f("{name}", {function.layer}, {kind}, {cell}, {words}, &[{variants}]),\n')

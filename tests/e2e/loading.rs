@@ -75,6 +75,8 @@ fn a_runtime_call_and_its_driver_calls_are_charged_once() {
         ("cuCtxGetDevice", 100_000, 0),
         ("cudaLaunchKernel", 1103, 3),
         ("cuLaunchKernel", 1103, 3),
+        ("cudaMemcpyAsync", 1002, 2),
+        ("cuMemcpyHtoDAsync", 1002, 2),
         ("cudaGetLastError", 3, 0),
         ("cudaSetDevice", 1, 1),
     ] {
@@ -85,12 +87,12 @@ fn a_runtime_call_and_its_driver_calls_are_charged_once() {
         );
     }
     assert_eq!(report.launches(), 1100);
-    assert_eq!(report["copies"][0]["bytes"], 4);
+    assert_eq!(report["copies"][0]["bytes"], 4004);
 
     let failures: Vec<_> = report.list("failures").iter().map(|failure| &failure["call"]).collect();
-    assert_eq!(failures, ["cudaLaunchKernel", "cudaSetDevice"]);
+    assert_eq!(failures, ["cudaLaunchKernel", "cudaMemcpyAsync", "cudaSetDevice"]);
     assert_contains!(report["failures"][0]["explanation"], "at most 1024 threads");
-    assert!(report["failures"][1]["explanation"].is_null());
+    assert!(report["failures"][2]["explanation"].is_null());
 
     let (outer, inner) =
         (report.call("cudaGetDeviceProperties"), report.call("cuDeviceGetAttribute"));

@@ -30,7 +30,8 @@ fn every_kind_of_launch_has_its_name_and_shape() {
     assert_eq!([&report.kernel("before")["launches"], &report.kernel("after")["launches"]], [1, 2]);
     assert_eq!(report.kernel("elsewhere")["devices"], json!([1]));
     assert_eq!(report.list("devices").len(), 2);
-    assert_eq!(report.entry("copies", "direction", "to_device")["bytes"], 1200);
+    assert_eq!(report.entry("copies", "direction", "to_device")["bytes"], 1000 + 5050);
+    assert_eq!(report.call("cuMemsetD8Async")["count"], 100);
     assert_eq!(report.entry("copies", "direction", "to_host")["bytes"], 30);
     assert_eq!(report.call("cuMemAlloc")["count"], 1);
     assert_eq!(report["failures"], json!([]));

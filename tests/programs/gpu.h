@@ -32,7 +32,7 @@ int cuLibraryLoadData(Handle *, const char *, void *, void *, unsigned, void *, 
 int cuLibraryGetKernel(Handle *, Handle, const char *);
 int cuMemAlloc_v2(uint64_t *, size_t), cuMemFree_v2(uint64_t), cuMemsetD8_v2(uint64_t, unsigned char, size_t);
 int cuMemcpyHtoD_v2(uint64_t, const void *, size_t), cuMemcpyDtoH_v2(void *, uint64_t, size_t);
-int cuMemcpyHtoDAsync_v2(uint64_t, const void *, size_t, Handle);
+int cuMemcpyHtoDAsync_v2(uint64_t, const void *, size_t, Handle), cuMemsetD8Async(uint64_t, unsigned char, size_t, Handle);
 int cuStreamCreate(Handle *, unsigned), cuStreamSynchronize(Handle), cuStreamQuery(Handle);
 int cuEventCreate(Handle *, unsigned), cuEventRecord(Handle, Handle), cuEventSynchronize(Handle);
 int cuStreamBeginCapture_v2(Handle, int), cuStreamEndCapture(Handle, Handle *);

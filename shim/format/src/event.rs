@@ -4,9 +4,6 @@ use crate::Word;
 use crate::api::{Direction, FunctionId};
 use zerocopy::{FromBytes, IntoBytes, KnownLayout};
 
-const LOW_48: u64 = (1 << 48) - 1;
-const LOW_60: u64 = (1 << 60) - 1;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
     None,
@@ -45,16 +42,16 @@ impl PackedEvent {
             Detail::Captured(launch) => (4, launch.into()),
             Detail::Bytes(direction, bytes) => (8 + direction as u64, bytes),
         };
-        self.0[0].set(tag << 60 | event.start & LOW_60);
-        self.0[1].set(u64::from(event.function) << 48 | event.ticks.min(LOW_48));
-        self.0[2].set(u64::from(event.queue) << 48 | value.min(LOW_48));
+        self.0[0].set(event.start << 4 | tag);
+        self.0[1].set(event.ticks << 12 | u64::from(event.function));
+        self.0[2].set(value << 16 | u64::from(event.queue));
     }
 
     #[inline]
     pub fn get(&self) -> Event {
         let [first, second, third] = self.0.each_ref().map(Word::get);
-        let value = third & LOW_48;
-        let detail = match first >> 60 {
+        let value = third >> 16;
+        let detail = match first & 0xf {
             1 => Detail::Thread(value),
             2 => Detail::Failed(value as u32),
             3 => Detail::Launched(value as u32),
@@ -66,10 +63,10 @@ impl PackedEvent {
             _ => Detail::None,
         };
         Event {
-            start: first & LOW_60,
-            ticks: second & LOW_48,
-            function: (second >> 48) as FunctionId,
-            queue: (third >> 48) as u16,
+            start: first >> 4,
+            ticks: second >> 12,
+            function: (second & 0xfff) as FunctionId,
+            queue: third as u16,
             detail,
         }
     }

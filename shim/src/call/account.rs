@@ -5,11 +5,12 @@ use crate::cold;
 use crate::driver::LEGACY_STREAM;
 use cuwhy_format::Word;
 use cuwhy_format::api::status::SUCCESS;
-use cuwhy_format::api::{Direction, FunctionId, Kind, LaunchForm};
+use cuwhy_format::api::{Direction, FunctionId, Kind};
 use cuwhy_format::event::Detail;
 use cuwhy_format::layout::{BlockKind, Slot};
 use cuwhy_format::ledger::{Activity, MARKS, Mark, Scale, Stretch, Wait};
 
+const NO_STREAK: u16 = u16::MAX;
 const FIRST_MARK_US: u64 = 10_000;
 /// What a copy or a free may take on an idle GPU. Pageable memory moves at a few GB/s.
 const COPY_US: u64 = 30;
@@ -24,8 +25,8 @@ pub struct Account {
     /// The slot's console time that has been booked, and its value as this call began.
     console_booked: u64,
     next_mark: u64,
-    /// The queue of the previous call, if that was a launch.
-    streak: Option<u16>,
+    /// The queue of the previous call, if that was a launch; otherwise `NO_STREAK`.
+    streak: u16,
     console_at_start: u64,
     scale: Scale,
     stretch: Stretch,
@@ -67,7 +68,7 @@ impl Account {
             console_booked: 0,
             console_at_start: 0,
             next_mark: 0,
-            streak: None,
+            streak: NO_STREAK,
             scale,
             stretch: Stretch::default(),
             pending: Pending::default(),
@@ -102,10 +103,16 @@ impl Account {
         self.slot.in_flight.set(u64::from(function) + 1);
     }
 
-    /// Books a launch if it only follows another on the same queue, which changes few figures.
+    /// Books a submission if it only follows a launch on the same queue, which changes few figures.
     #[inline(always)]
-    pub fn continue_streak(&mut self, queue: u16, start: u64, end: u64) -> bool {
-        if self.streak != Some(queue)
+    pub fn continue_streak(
+        &mut self,
+        queue: u16,
+        activity: Activity,
+        start: u64,
+        end: u64,
+    ) -> bool {
+        if self.streak != queue
             || self.console_ticks() != self.console_booked
             || end >= self.next_mark
         {
@@ -113,7 +120,7 @@ impl Account {
         }
         let ledger = &self.slot.ledger;
         ledger.spent[Activity::OwnCode as usize].add(start.saturating_sub(self.previous_end));
-        ledger.spent[Activity::Launch as usize].add(end - start);
+        ledger.spent[activity as usize].add(end - start);
         ledger.submissions.add(1);
         self.previous_end = end;
         self.slot.last_ticks.set(end);
@@ -121,12 +128,12 @@ impl Account {
         true
     }
 
-    /// Books any other launch that `begin` was not told of.
-    pub fn end_launch(&mut self, queue: u16, stream: u64, end: u64) {
+    /// Books any other submission that `begin` was not told of. It is one that never waits.
+    pub fn end_express(&mut self, kind: Kind, work: &Work, end: u64) {
         self.console_at_start = self.console_ticks();
         self.end(
-            Kind::Launch(LaunchForm::Plain),
-            &Work { queue, stream: Some(stream), ..Work::NONE },
+            if matches!(kind, Kind::Launch(_)) { kind } else { Kind::Fill },
+            work,
             SUCCESS,
             false,
             end,
@@ -135,7 +142,7 @@ impl Account {
 
     #[inline]
     fn end_streak(&mut self) {
-        if self.streak.take().is_some() {
+        if std::mem::replace(&mut self.streak, NO_STREAK) != NO_STREAK {
             self.stretch.note_launch(&self.slot.ledger);
         }
     }
@@ -162,7 +169,7 @@ impl Account {
         } else if let Kind::Launch(_) = kind {
             spent.add(ticks);
             self.submit(work);
-            self.streak = Some(work.queue);
+            self.streak = work.queue;
         } else {
             self.book_other(kind, work, spent, ticks);
         }

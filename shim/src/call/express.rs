@@ -1,4 +1,5 @@
-//! The short way through for launches. They run with cold caches, so each cache line counts.
+//! The short way through for launches, and for the copies and fills that never wait. They run
+//! with cold caches, so each cache line counts.
 //!
 //! The outermost hook reads the clock. The driver's hook puts the launch's arguments aside and,
 //! under a runtime launch, simply jumps to the driver. If nothing else happened, the launch
@@ -8,29 +9,46 @@
 use super::arguments::{Config, Launched};
 use super::launches::Signature;
 use super::thread::{self, Memory, Thread};
+use super::work::{Work, actual_stream};
 use super::{Entry, Mode, Outcome};
 use crate::cpu::clock;
 use crate::hooks::{self, Hook};
 use cuwhy_format::api::status::SUCCESS;
-use cuwhy_format::api::{Kind, LaunchForm, Layer};
+use cuwhy_format::api::{Direction, FUNCTIONS, Kind, LaunchForm, Layer, Size, Variant};
 use cuwhy_format::event::{Detail, Event};
 use cuwhy_format::layout::Slot;
+use cuwhy_format::ledger::Activity;
 use std::cell::Cell;
 
 /// The first hooks are express ones. Index `n` is in bank `n % BANKS`, which fixes its signature.
-pub const BANKS: usize = 5;
-pub const BANK_HOOKS: usize = 32;
+pub const BANKS: usize = 7;
+pub const BANK_HOOKS: usize = 48;
 
 /// The bank for the hook's signature, if there is one.
 pub fn bank(hook: &Hook) -> Option<usize> {
-    let Kind::Launch(form) = hook.kind else { return None };
-    match (hook.layer, form, hook.stack_words) {
-        (Layer::Runtime, LaunchForm::Config | LaunchForm::Graph, 0) => Some(0),
-        (Layer::Runtime, LaunchForm::Plain, 2) => Some(1),
+    let is_async = FUNCTIONS.get(usize::from(hook.function))?.name.ends_with("Async");
+    match (hook.layer, hook.kind, hook.stack_words) {
+        (Layer::Runtime, Kind::Launch(LaunchForm::Config | LaunchForm::Graph), 0) => Some(0),
+        (Layer::Runtime, Kind::Copy(_) | Kind::Fill, 0) if is_async => Some(6),
+        (Layer::Runtime, Kind::Launch(LaunchForm::Plain), 2) => Some(1),
         _ if hook.variant.is_none() => None,
-        (Layer::Driver, LaunchForm::Plain, 5) => Some(2),
-        (Layer::Driver, LaunchForm::Config, 0) => Some(3),
-        (Layer::Driver, LaunchForm::Graph, 0) => Some(4),
+        (Layer::Driver, Kind::Launch(LaunchForm::Plain), 5) => Some(2),
+        (Layer::Driver, Kind::Launch(LaunchForm::Config), 0) => Some(3),
+        (Layer::Driver, Kind::Launch(LaunchForm::Graph), 0) => Some(4),
+        _ => transfer(hook).map(|_| 5),
+    }
+}
+
+/// The direction and element size of a copy or fill that takes a count third and a stream fourth.
+pub fn transfer(hook: &Hook) -> Option<(Direction, u8)> {
+    let Variant { stream: Some(3), size: Size::Count(2, element), .. } = *hook.variant? else {
+        return None;
+    };
+    match hook.kind {
+        Kind::Copy(direction @ (Direction::ToDevice | Direction::OnDevice)) => {
+            Some((direction, element))
+        }
+        Kind::Fill => Some((Direction::Unknown, element)),
         _ => None,
     }
 }
@@ -54,10 +72,12 @@ pub struct Express {
     /// The indices of the outermost hook and of the driver's, which may be the same.
     pub outer: Cell<u16>,
     pub inner: Cell<u16>,
+    /// For a copy or a fill, the index of its hook.
     pub handle: Cell<u64>,
     pub config: Cell<Config>,
     pub slot: Cell<Option<&'static Slot>>,
     pub depth: Cell<usize>,
+    pub count: Cell<u64>,
 }
 
 impl Express {
@@ -85,15 +105,15 @@ impl Express {
 }
 
 /// The outermost hook jumps here with the real function's status, and its thread's memory.
-#[unsafe(link_section = ".text.cuwhy_finish")]
-pub unsafe extern "C" fn finish(status: u32, memory: *mut Memory) -> u32 {
+pub unsafe extern "C" fn finish<const IS_LAUNCH: bool>(status: u32, memory: *mut Memory) -> u32 {
     let end = clock::counter();
     // SAFETY: the memory is this thread's, and a fork has not wiped it if the phase is set.
     let is_recorded = unsafe {
         let express = &(*memory).express;
         status == SUCCESS
             && express.phase.get() == Phase::Stashed
-            && thread::borrow(memory, |thread| thread.record_known(express, end)) == Some(Some(()))
+            && thread::borrow(memory, |thread| thread.record_known(express, end, IS_LAUNCH))
+                == Some(Some(()))
     };
     if is_recorded { SUCCESS } else { finish_slowly(status, end) }
 }
@@ -104,7 +124,7 @@ extern "C" fn finish_slowly(status: u32, end: u64) -> u32 {
     thread::with_existing(|thread| {
         let is_promoted =
             status == SUCCESS && thread.decoder.promote(thread.express, &thread.rows).is_some();
-        if is_promoted && thread.record_known(thread.express, end).is_some() {
+        if is_promoted && thread.record_known(thread.express, end, false).is_some() {
             return;
         }
         thread.take_over_from_express();
@@ -118,14 +138,23 @@ extern "C" fn finish_slowly(status: u32, end: u64) -> u32 {
 }
 
 impl Thread {
+    /// `is_launch` only spares the compiled code a case that cannot arise.
     #[inline(always)]
-    fn record_known(&mut self, express: &Express, end: u64) -> Option<()> {
+    fn record_known(&mut self, express: &Express, end: u64, is_launch: bool) -> Option<()> {
         let slot = self.slot;
         let known = self.decoder.recent_launch(express)?;
-        let (place, detail, queue) = (known.place?, Detail::Launched(known.launch), known.queue);
+        let (place, queue) = (known.place?, known.queue);
         let (start, function) = (slot.in_flight_since.get(), (slot.in_flight.get() - 1) as u16);
         let ticks = end.checked_sub(start)?;
         place.add_time(ticks);
+        let (activity, detail) = match known.transfer.filter(|_| !is_launch) {
+            None => (Activity::Launch, Detail::Launched(known.launch)),
+            Some((direction, element)) => {
+                let bytes = express.count.get().wrapping_mul(element.into());
+                place.add_bytes(bytes);
+                (Activity::Copy, Detail::Bytes(direction, bytes))
+            }
+        };
         express.phase.set(Phase::Ready);
         thread::mark_outermost();
         self.timeline.push(Event {
@@ -135,7 +164,7 @@ impl Thread {
             queue,
             detail,
         });
-        if !self.account.continue_streak(queue, start, end) {
+        if !self.account.continue_streak(queue, activity, start, end) {
             self.start_streak(queue, end);
         }
         self.sites.spend(|| place.key(), ticks, self.number);
@@ -146,9 +175,10 @@ impl Thread {
     #[inline(never)]
     fn start_streak(&mut self, queue: u16, end: u64) {
         let [_, inner] = self.express.hooks();
-        self.account.end_launch(
-            queue,
-            super::work::actual_stream(inner, self.express.launched().stream),
+        let stream = Some(actual_stream(inner, self.express.launched().stream));
+        self.account.end_express(
+            inner.kind,
+            &Work { queue, stream, is_async: true, ..Work::NONE },
             end,
         );
     }
@@ -160,7 +190,7 @@ impl Thread {
         if matches!(phase, Phase::Awaiting | Phase::Stashed) {
             let outer = hooks::get(express.outer.get().into());
             self.begin_outermost(outer, express.depth.get());
-            self.outermost.awaits_launch = phase == Phase::Awaiting;
+            self.outermost.awaits_launch &= phase == Phase::Awaiting;
             self.outermost.stashed =
                 (phase == Phase::Stashed).then(|| (express.hooks()[1], express.launched()));
             self.nested_ticks = 0;

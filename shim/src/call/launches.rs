@@ -2,6 +2,7 @@
 
 use super::arguments::Launched;
 use super::rows::Place;
+use cuwhy_format::api::Direction;
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -36,9 +37,9 @@ impl Signature {
 
     #[inline(always)]
     fn bucket(&self) -> usize {
-        let [handle, stream, size, ..] = self.0;
-        ((handle ^ stream ^ size << 16).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-            >> (u64::BITS - RECENT_BITS)) as usize
+        let [handle, stream, first, rest, _] = self.0;
+        let mixed = handle ^ stream ^ first.rotate_left(24) ^ rest.rotate_left(7);
+        (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_BITS)) as usize
     }
 }
 
@@ -51,7 +52,11 @@ pub struct Known {
     pub place: Option<Place>,
     pub launch: u32,
     pub queue: u16,
+    /// For a copy or a fill, which has no launch number: its direction and the size of an element.
+    pub transfer: Option<(Direction, u8)>,
 }
+
+const _: () = assert!(size_of::<Known>() == 64);
 
 #[repr(C)]
 pub struct Launches {
@@ -101,7 +106,13 @@ impl Launches {
     }
 
     /// It allocates, so it belongs in a cold section.
-    pub fn insert(&mut self, key: (Launched, u64), launch: u32, queue: u16) {
+    pub fn insert(
+        &mut self,
+        key: (Launched, u64),
+        launch: u32,
+        queue: u16,
+        transfer: Option<(Direction, u8)>,
+    ) {
         if self.known.len() == CAPACITY && !self.is_large {
             self.is_large = LARGE_CACHES_LEFT
                 .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1))
@@ -111,6 +122,12 @@ impl Launches {
             self.clear();
         }
         self.all.insert(key, self.known.len() as u16);
-        self.known.push(Known { signature: Signature::default(), place: None, launch, queue });
+        self.known.push(Known {
+            signature: Signature::default(),
+            place: None,
+            launch,
+            queue,
+            transfer,
+        });
     }
 }

@@ -102,7 +102,8 @@ impl Thread {
         let is_driver_launch = matches!(hook.kind, Kind::Launch(_)) && hook.layer == Layer::Driver;
         if let Some((first, _)) = self.outermost.stashed.take_if(|_| nested && is_driver_launch) {
             // The runtime launches again only to make up for a failure.
-            rows::tally(first.function, 1, INVALID_CONTEXT);
+            let has_failed = matches!(first.kind, Kind::Launch(_));
+            rows::tally(first.function, 1, if has_failed { INVALID_CONTEXT } else { SUCCESS });
             self.outermost.awaits_launch = true;
         }
         let mode = if hook.is_sampled {

@@ -28,10 +28,15 @@ impl Place {
     }
 
     #[inline(always)]
+    pub fn add_bytes(self, bytes: u64) {
+        self.0.amount.add(bytes);
+    }
+
+    #[inline(always)]
     fn add(self, sample: Sample) {
         self.add_time(sample.ticks);
         self.0.nested_ticks.add(sample.below);
-        self.0.amount.add(sample.bytes);
+        self.add_bytes(sample.bytes);
         if sample.is_trivial {
             self.0.trivial_count.add(1);
             self.0.trivial_ticks.add(sample.ticks);

@@ -13,7 +13,8 @@ const EVENTS_AHEAD: usize = 6;
 
 pub struct Timeline {
     free: &'static [PackedEvent],
-    used: Option<&'static Word>,
+    /// The block's count of events.
+    used: &'static Word,
     block: Option<Block>,
     header: &'static Header,
     slot: u32,
@@ -23,7 +24,15 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn new(header: &'static Header, slot: u32) -> Self {
-        Self { free: &[], used: None, block: None, header, slot, thread: 0, events_until_try: 0 }
+        Self {
+            free: &[],
+            used: &header.dropped_events,
+            block: None,
+            header,
+            slot,
+            thread: 0,
+            events_until_try: 0,
+        }
     }
 
     pub fn adopt(&mut self, thread: u64) {
@@ -36,23 +45,17 @@ impl Timeline {
 
     #[inline(always)]
     pub fn push(&mut self, event: Event) {
-        match (self.free.split_off_first(), self.used) {
-            (Some(record), Some(used)) => {
-                record.set(event);
-                // A store that misses the cache holds up the driver's next atomic instruction.
-                crate::cpu::prefetch(std::ptr::from_ref(record).wrapping_add(EVENTS_AHEAD));
-                used.publish(used.get() + 1);
-            }
-            _ => self.push_to_new_block(
-                event.start,
-                event.ticks,
-                event.function,
-                event.queue,
-                event.detail,
-            ),
-        }
+        let Some(record) = self.free.split_off_first() else {
+            let Event { start, ticks, function, queue, detail } = event;
+            return self.push_to_new_block(start, ticks, function, queue, detail);
+        };
+        record.set(event);
+        self.used.publish(self.used.get() + 1);
+        // A store that misses the cache holds up the driver's next atomic instruction.
+        crate::cpu::prefetch(std::ptr::from_ref(record).wrapping_add(EVENTS_AHEAD));
     }
 
+    /// It takes the event apart so that the usual path need not build one in memory.
     #[cold]
     #[inline(never)]
     fn push_to_new_block(
@@ -71,7 +74,7 @@ impl Timeline {
         }
         match self.block {
             Some(block) => {
-                (self.free, self.used) = (block.records(), Some(&block.header().used));
+                (self.free, self.used) = (block.records(), &block.header().used);
                 self.push(Event { start, ticks, function, queue, detail });
             }
             None => {

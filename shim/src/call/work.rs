@@ -2,7 +2,7 @@
 //! queue, how many bytes. The runtime's calls are never decoded; they take this from the driver's.
 
 use super::arguments::{self, Launched};
-use super::express::{Express, Phase};
+use super::express::{self, Express, Phase};
 use super::handles;
 use super::launches::{Known, Launches};
 use super::rows::Rows;
@@ -96,18 +96,18 @@ impl Decoder {
         self.context_number = Some(self.queue(LEGACY_STREAM)).filter(|number| *number != 0)?;
         let ([outer, inner], mut launched) = (express.hooks(), express.launched());
         launched.stream = actual_stream(inner, launched.stream);
+        let (key, transfer) = ((launched, self.context?), express::transfer(inner));
+        (transfer.is_some() != matches!(outer.kind, Kind::Launch(_))).then_some(())?;
+        if transfer.is_some() && self.launches.get(key).is_none() {
+            let queue = self.queue(launched.stream);
+            cold::with(|_| Some(self.launches.insert(key, 0, queue, transfer)));
+        }
         let inner = if outer.layer == Layer::Driver { NO_FUNCTION } else { inner.function };
-        let place = |launch| {
-            rows.existing(RowKey {
-                inner,
-                ..RowKey::new(Class::Launch, outer.function, false, launch)
-            })
-        };
-        self.launches.promote(
-            (launched, self.context?),
-            express.signature(self.context_number),
-            place,
-        )
+        self.launches.promote(key, express.signature(self.context_number), |launch| {
+            let (class, subject) =
+                transfer.map_or((Class::Launch, launch), |(way, _)| (Class::Call, way as u32));
+            rows.existing(RowKey { inner, ..RowKey::new(class, outer.function, false, subject) })
+        })
     }
 
     #[inline(always)]
@@ -174,7 +174,7 @@ impl Decoder {
         };
         cold::with_trace(|trace| {
             let launch = trace.launch(Launch { target, shape, queue });
-            self.launches.insert((launched, context), launch, queue);
+            self.launches.insert((launched, context), launch, queue, None);
             Some((launch, queue))
         })
     }
@@ -233,20 +233,31 @@ impl Thread {
     /// was not seen, but the runtime passes a failure on.
     pub(super) fn settle_stashed(&mut self, outer: &Hook, status: u32) -> Option<Work> {
         let (inner, launched) = self.outermost.stashed.take()?;
-        let Kind::Launch(form) = inner.kind else { return None };
         let is_nested = outer.layer != Layer::Driver;
         if is_nested {
             self.outermost.inner = inner.function;
         }
-        if status == SUCCESS {
-            return Some(self.launch_work(inner, launched, form));
-        }
-        self.failures.refused =
-            (form != LaunchForm::Graph).then_some((launched.handle, Some(launched.shape)));
-        if is_nested {
+        if is_nested && status != SUCCESS {
             self.count_status(inner.function, status, true);
         }
-        Some(Work::NONE)
+        Some(match inner.kind {
+            Kind::Launch(form) if status == SUCCESS => self.launch_work(inner, launched, form),
+            Kind::Launch(form) => {
+                self.failures.refused =
+                    (form != LaunchForm::Graph).then_some((launched.handle, Some(launched.shape)));
+                Work::NONE
+            }
+            _ => {
+                let bytes =
+                    self.express.count.get().saturating_mul(express::transfer(inner)?.1.into());
+                self.other_work(
+                    inner,
+                    Some(launched.stream),
+                    Some((bytes, None)),
+                    status == SUCCESS,
+                )
+            }
+        })
     }
 
     #[cold]
@@ -269,6 +280,24 @@ impl Thread {
         let (named, size) = unsafe {
             (arguments::stream(frame, variant), arguments::size(frame, variant.size, accepted))
         };
+        let mut work = self.other_work(hook, named, size, accepted);
+        match hook.kind {
+            Kind::Launch(form) => {
+                self.failures.refused = arguments::refused_launch(frame, variant, form)
+            }
+            Kind::RecordEvent | Kind::WaitEvent => work.event = frame.register(0),
+            _ => {}
+        }
+        work
+    }
+
+    fn other_work(
+        &mut self,
+        hook: &Hook,
+        named: Option<u64>,
+        size: Option<(u64, Option<Direction>)>,
+        accepted: bool,
+    ) -> Work {
         let stream = actual_stream(hook, named.unwrap_or(0));
         let mut work = Work { is_async: named.is_some(), stream: Some(stream), ..Work::NONE };
         if let Some((bytes, described)) = size {
@@ -278,13 +307,6 @@ impl Thread {
                 _ => Direction::Unknown,
             };
             work.detail = Detail::Bytes(direction, bytes);
-        }
-        match hook.kind {
-            Kind::Launch(form) => {
-                self.failures.refused = arguments::refused_launch(frame, variant, form)
-            }
-            Kind::RecordEvent | Kind::WaitEvent => work.event = frame.register(0),
-            _ => {}
         }
         let has_queue = matches!(
             hook.kind,

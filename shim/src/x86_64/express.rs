@@ -21,7 +21,7 @@ global_asm!(
     ".endm",
     //
     // Times the real call, which takes that many words on the stack.
-    ".macro cuwhy_timed words",
+    ".macro cuwhy_timed words, finish",
     "    or byte ptr fs:[r11 + {cells}], {nested}",
     "    mov word ptr [r10 + {outer}], cuwhy_index",
     "    mov [r10 + {depth}], rsp",
@@ -54,7 +54,7 @@ global_asm!(
     "    pop rsi",
     "    .cfi_adjust_cfa_offset -8",
     "    mov edi, eax",
-    "    jmp {finish}",
+    "    jmp \\finish",
     ".endm",
     //
     ".macro cuwhy_end",
@@ -63,17 +63,17 @@ global_asm!(
     "    .set cuwhy_index, cuwhy_index + 1",
     ".endm",
     //
-    ".macro cuwhy_runtime words",
+    ".macro cuwhy_runtime words, finish={launch}",
     "    cuwhy_express",
     "    cmp byte ptr [r10 + {phase}], {ready}",
     "    jne 7f",
     "    mov byte ptr [r10 + {phase}], {awaiting}",
-    "    cuwhy_timed \\words",
+    "    cuwhy_timed \\words, \\finish",
     "    cuwhy_end",
     ".endm",
     //
     // `stash` copies the arguments, and may use rax.
-    ".macro cuwhy_driver stash, words",
+    ".macro cuwhy_driver stash, words, finish={launch}",
     "    cuwhy_express",
     "    test byte ptr [r10 + {phase}], {ready} | {awaiting}",
     "    jz 7f",
@@ -84,11 +84,11 @@ global_asm!(
     "    .if \\words",
     "      je 2f",
     "      jmp [rip + {table} + cuwhy_index * {hook_size} + {real}]",
-    "2:    cuwhy_timed \\words",
+    "2:    cuwhy_timed \\words, \\finish",
     "    .else",
     // Libraries call these forms directly, so that is the way that falls through.
     "      jne 2f",
-    "      cuwhy_timed \\words",
+    "      cuwhy_timed \\words, \\finish",
     "2:    jmp [rip + {table} + cuwhy_index * {hook_size} + {real}]",
     "    .endif",
     "    cuwhy_end",
@@ -120,6 +120,13 @@ global_asm!(
     "    movups [r10 + {config}], xmm0; movups [r10 + {config} + 16], xmm0; mov [r10 + {config} + 32], rsi",
     ".endm",
     //
+    ".macro cuwhy_stash_transfer",
+    "    mov qword ptr [r10 + {handle}], cuwhy_index",
+    "    mov [r10 + {count}], rdx",
+    "    xorps xmm0, xmm0",
+    "    movups [r10 + {config}], xmm0; movups [r10 + {config} + 16], xmm0; mov [r10 + {config} + 32], rcx",
+    ".endm",
+    //
     // The banks are interleaved, so that the hooks in use share a page or two.
     ".pushsection .text.cuwhy_express, \"ax\", @progbits",
     ".balign 4096",
@@ -134,11 +141,14 @@ global_asm!(
     "    cuwhy_driver cuwhy_stash_arguments, 5",
     "    cuwhy_driver cuwhy_stash_config, 0",
     "    cuwhy_driver cuwhy_stash_graph, 0",
+    "    cuwhy_driver cuwhy_stash_transfer, 0, {transfer}",
+    "    cuwhy_runtime 0, {transfer}",
     ".endr",
     ".cfi_endproc",
     ".popsection",
     table = sym TABLE,
-    finish = sym finish,
+    launch = sym finish::<true>,
+    transfer = sym finish::<false>,
     bank_hooks = const BANK_HOOKS,
     hook_bytes = const HOOK_BYTES,
     thunk_bytes = const super::thunks::THUNK_BYTES,
@@ -152,6 +162,7 @@ global_asm!(
     outer = const offset_of!(Express, outer),
     inner = const offset_of!(Express, inner),
     depth = const offset_of!(Express, depth),
+    count = const offset_of!(Express, count),
     slot = const offset_of!(Express, slot),
     handle = const offset_of!(Express, handle),
     config = const offset_of!(Express, config),
@@ -164,7 +175,7 @@ global_asm!(
 
 /// The code that stands in for the hook at this index, which is in a bank.
 pub fn address(index: usize) -> usize {
-    const _: () = assert!(BANKS == 5);
+    const _: () = assert!(BANKS == 7);
     unsafe extern "C" {
         safe static cuwhy_express_hooks: u8;
     }

@@ -9,6 +9,7 @@ int cudaGetDevice(int *device) { return keep(cuCtxGetDevice(device)); }
 int cudaSetDevice(int device) { return keep(device ? 101 : 0); }
 int cudaMalloc(uint64_t *pointer, size_t bytes) { return keep(cuMemAlloc_v2(pointer, bytes)); }
 int cudaMemcpy(uint64_t to, void *from, size_t bytes) { return keep(cuMemcpyHtoD_v2(to, from, bytes)); }
+int cudaMemcpyAsync(uint64_t to, void *from, size_t bytes) { return keep(cuMemcpyHtoDAsync_v2(to, from, bytes, 0)); }
 int cudaGetDeviceProperties_v2(int *clock) { return keep(cuDeviceGetAttribute(clock, 13, 0)); }
 int cudaLaunchKernel(unsigned threads) { return keep(cuLaunchKernel(nothing, 1, 1, 1, threads, 1, 1, 0, 0, 0, 0)); }
 

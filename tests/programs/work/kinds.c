@@ -26,7 +26,7 @@ int main(void) {
     uint64_t buffer;
     OK(cuMemAlloc_v2(&buffer, sizeof bytes));
     OK(cuMemcpyHtoD_v2(buffer, bytes, 1000));
-    OK(cuMemcpyHtoDAsync_v2(buffer, bytes, 200, stream));
+    TIMES(100) OK(cuMemcpyHtoDAsync_v2(buffer, bytes, times_, stream) || cuMemsetD8Async(buffer, 0, 9, 0));
     OK(cuMemcpyDtoH_v2(bytes, buffer, 30));
 
     OK(cuDevicePrimaryCtxRetain(&second, 1));
