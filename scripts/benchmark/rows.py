@@ -10,7 +10,15 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from .measure import Estimate, Result, Samples, against_bare, against_itself, in_lockstep, whole_runs
+from .measure import (
+    Estimate,
+    Result,
+    Samples,
+    against_bare,
+    against_itself,
+    in_lockstep,
+    whole_runs,
+)
 from .tools import BARE, PROGRAMS, TORCH_PROFILER, Bench, Tool
 
 MIB = 1 << 20

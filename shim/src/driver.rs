@@ -12,7 +12,7 @@ macro_rules! functions {
         #[allow(non_snake_case)]
         pub mod raw {
             use super::*;
-            #[allow(non_camel_case_types)]
+            #[allow(non_camel_case_types, clippy::enum_variant_names)]
             enum Index { $($name),* }
             pub(super) const NAMES: &[&str] = &[$(stringify!($name)),*];
             $(

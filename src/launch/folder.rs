@@ -105,7 +105,7 @@ impl Folder {
         for path in trace::process_files(&self.path).unwrap_or_default() {
             let _ = trace::elsewhere(&path).map(|local| -> Result<()> {
                 let mut source = trace::open_regular(&local)?;
-                source.try_lock()?;
+                source.try_lock_shared()?;
                 self.draft(|file| io::copy(&mut source, file).and_then(|_| file.sync_data()))?
                     .persist(&path)?;
                 Ok(fs::remove_file(local)?)

@@ -17,7 +17,9 @@ pub fn find(trace: &Trace) -> Vec<Finding> {
     {
         return Vec::new();
     }
-    let calls = count(|calls| !calls.nested);
+    let threads = trace.processes.iter().flat_map(|process| process.threads.values());
+    let unfinished = threads.filter(|thread| thread.in_flight.is_some()).count();
+    let calls = count(|calls| !calls.nested) + Count(unfinished as u64);
     let copies =
         count(|calls| !calls.nested && matches!(calls.function.kind, Kind::Copy(_) | Kind::Fill));
     let unobserved = trace.run.iter().flat_map(|run| &run.unobserved);

@@ -108,7 +108,7 @@ impl Contents {
 }
 
 pub fn read(file: &File) -> Result<Process> {
-    let is_running = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+    let is_running = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
     let _ = file.unlock();
     let mut blocks = Blocks::open(file)?;
     let Contents { names, raw, threads, in_flight, mut marks, durations, timeline } =

@@ -3,8 +3,10 @@
 use crate::assert_contains;
 use crate::lab::*;
 use cuwhy::view::{self, Format, Page};
+use cuwhy_format::api::Symbol;
 use cuwhy_format::definition::Definition;
 use cuwhy_format::layout::BLOCK_BYTES;
+use cuwhy_format::settings::parse_max_size;
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 use std::fs;
@@ -98,6 +100,40 @@ fn any_bytes_are_safe_as_definitions_and_names() {
         |(bytes, symbol)| {
             assert!(Definition::decode_all(&bytes).count() <= bytes.len() / 2);
             assert!(cuwhy::sites::demangle::kernel(&symbol).len() < 40_000);
+        },
+    );
+}
+
+#[test]
+fn the_small_parsers_take_anything() {
+    let words = "(cu|cuda|__cudaLaunchKernel|Mem|_v|_ptsz|é|[0-9.]|e|M|iB| |-|nan|inf)*";
+    let code = prop::collection::vec(
+        prop::sample::select(&[0x55u8, 0x48, 0x89, 0xe5, 0x41, 0x57, 0x83, 0x81, 0xec][..]),
+        0..16,
+    );
+    check((words, code), |(text, code)| {
+        assert!(Symbol::parse(&text).is_none_or(|symbol| text.contains(symbol.name)));
+        assert!(parse_max_size(&text).is_err() || parse_max_size(&text) >= Ok(1 << 20));
+        assert!(
+            cuwhy_scan::prologue::movable_bytes(&code)
+                .is_none_or(|moved| (5..=code.len()).contains(&moved))
+        );
+    });
+}
+
+#[test]
+fn a_damaged_run_record_costs_only_itself() {
+    let lab = Lab::new();
+    succeed(lab.launched(&lab.program("work/failures.c", "")).arg("no-retry"));
+    let path = format!("{}/run.json", lab.trace());
+    let original = fs::read(&path).unwrap();
+    check(
+        prop::collection::vec((0..original.len(), prop::sample::select(&b"9\"[{,-\x1b"[..])), 1..4),
+        |edits| {
+            let mut bytes = original.clone();
+            edits.into_iter().for_each(|(place, byte)| bytes[place] = byte);
+            fs::write(&path, bytes).unwrap();
+            assert!(read(&lab.trace()).unwrap().has("failed-call"));
         },
     );
 }

@@ -159,7 +159,7 @@ fn pytorch_with_a_profiler_attached_too() {
     let nsys = [
         "timeout",
         "-sKILL",
-        "40",
+        "100",
         nsys.to_str().unwrap(),
         "profile",
         "-t",

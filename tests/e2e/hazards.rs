@@ -229,3 +229,19 @@ fn another_interposer_works_before_and_after_the_shim() {
         assert_eq!(lab.report().launches(), 7);
     }
 }
+
+#[test]
+fn a_policy_against_new_executable_memory_costs_no_count() {
+    let lab = Lab::new();
+    let (sealed, program) = (hazard(&lab, "no_new_code", ""), lab.program("work/queries.c", ""));
+    let report = lab.record(&[&sealed, &program, "mixed"]);
+    assert_eq!(report.call("cuDeviceGetAttribute")["count"], 1_000_100);
+}
+
+#[test]
+fn a_jump_out_of_a_call_does_not_hide_the_later_ones() {
+    let lab = Lab::new();
+    let report = lab.record(&[&hazard(&lab, "long_jump", "")]);
+    assert_eq!(report.finding("failed-call")["evidence"]["call"], "cuLaunchKernel");
+    assert_eq!(report.kernel("nothing")["launches"], 100);
+}

@@ -82,7 +82,7 @@ fn cpython_ctypes_and_threads() {
 
 #[test]
 #[ignore = "needs other software"]
-fn long_cpython_subprocesses_signals_and_io() {
+fn lengthy_cpython_subprocesses_signals_and_io() {
     same_in_cpython("test_subprocess test_signal test_io");
 }
 
@@ -116,6 +116,14 @@ fn address_sanitizer() {
     lab.clear();
     let program = lab.program("hazards/sanitized.c", "-fsanitize=address -DOWN_OPTIONS");
     assert_eq!(stdout(&lab.launched(&program).output().unwrap()), "caught\n");
+}
+
+#[test]
+#[ignore = "needs other software"]
+fn thread_sanitizer() {
+    let lab = Lab::new();
+    let program = lab.program("faults/midway.c", "-fsanitize=thread");
+    assert_eq!(lab.record(&["setarch", "-R", &program, "true"]).launches(), 300_002);
 }
 
 #[test]

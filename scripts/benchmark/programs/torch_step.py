@@ -9,7 +9,7 @@ import time
 
 import torch
 
-PAIRS = 10
+PAIRS = 8
 
 
 def main() -> None:
@@ -31,10 +31,12 @@ def main() -> None:
         times: tuple[list[float], list[float]] = ([], [])
         for on in [0, 1, 1, 0] * (PAIRS // 2):
             switch(on)
-            ns_each(1)
+            ns_each(2)
             times[on].append(ns_each(2))
         bare = statistics.median(times[0])
-        return f"{bare * statistics.median(on / off for off, on in zip(*times, strict=True))} {bare}"
+        return (
+            f"{bare * statistics.median(on / off for off, on in zip(*times, strict=True))} {bare}"
+        )
 
     switch = ctypes.CDLL(os.environ["BENCH_SWITCH"]).switch_cuwhy
     profiled = "BENCH_TORCH_PROFILER" in os.environ

@@ -58,9 +58,10 @@ pub fn refused_launch(
     form: LaunchForm,
 ) -> Option<(u64, Option<Shape>)> {
     match form {
-        // SAFETY: the signature is known, and this form takes no pointer.
         LaunchForm::Plain => {
-            Some((frame.register(0), Some(unsafe { launch(frame, variant, form, 0) }.shape)))
+            // SAFETY: the signature is known, and this form takes no pointer.
+            let launched = unsafe { launch(frame, variant, form, 0) };
+            Some((launched.handle, Some(launched.shape)))
         }
         LaunchForm::Config => Some((frame.register(1), None)),
         LaunchForm::Single | LaunchForm::Grid => Some((frame.register(0), None)),

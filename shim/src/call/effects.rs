@@ -5,6 +5,7 @@ use super::handles::Origin;
 use super::thread::Thread;
 use crate::cpu::frame::Frame;
 use crate::hooks::Hook;
+use crate::trace::Trace;
 use crate::{cold, driver};
 use cuwhy_format::api::{Kind, Layer};
 use cuwhy_format::definition::Definition;
@@ -34,11 +35,8 @@ impl Thread {
             Kind::EndCapture => live.captures.add_shared(1u64.wrapping_neg()),
             _ if hook.variant.is_none() => {}
             Kind::DestroyGraph => {
-                if cold::with_trace(|trace| Some(trace.forget_graph(frame.register(0))))
-                    == Some(true)
-                {
-                    live.epoch.add_shared(1);
-                }
+                let was_launched = cold::with_trace(|trace| trace.forget_graph(frame.register(0)));
+                live.epoch.add_shared(was_launched.is_some().into());
             }
             Kind::FindFunction | Kind::FindKernel | Kind::KernelFunction => {
                 // SAFETY: the driver has written the handle, and has read the name if there is one.
@@ -69,7 +67,7 @@ fn greet_driver() {
         let version = driver::version();
         cold::with(|shared| {
             version.inspect(|version| shared.note(Definition::DriverVersion(*version)));
-            Some(shared.trace()?.note_settings())
+            shared.trace().map(Trace::note_settings)
         });
     }
 }

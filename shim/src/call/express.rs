@@ -8,7 +8,7 @@
 
 use super::arguments::{Config, Launched};
 use super::launches::Signature;
-use super::thread::{self, Memory, Thread};
+use super::thread::{self, Memory, Outermost, Thread};
 use super::work::{Work, actual_stream};
 use super::{Entry, Mode, Outcome};
 use crate::cpu::clock;
@@ -127,7 +127,7 @@ extern "C" fn finish_slowly(status: u32, end: u64) -> u32 {
         if is_promoted && thread.record_known(thread.express, end, false).is_some() {
             return;
         }
-        thread.take_over_from_express();
+        thread.take_over_from_express(thread.express.depth.get());
         let [hook, _] = thread.express.hooks();
         let work = thread.settle_stashed(hook, status).unwrap_or(thread.outermost.work);
         let start = thread.slot.in_flight_since.get();
@@ -184,12 +184,12 @@ impl Thread {
     }
 
     /// Makes the general path's state say what the express path has done so far in this call.
-    pub(super) fn take_over_from_express(&mut self) {
+    pub(super) fn take_over_from_express(&mut self, depth: usize) {
         let express = self.express;
         let phase = express.phase.replace(Phase::Off);
         if matches!(phase, Phase::Awaiting | Phase::Stashed) {
             let outer = hooks::get(express.outer.get().into());
-            self.begin_outermost(outer, express.depth.get());
+            self.begin_outermost(outer, Outermost::frame_at(express.depth.get(), depth));
             self.outermost.awaits_launch &= phase == Phase::Awaiting;
             self.outermost.stashed =
                 (phase == Phase::Stashed).then(|| (express.hooks()[1], express.launched()));

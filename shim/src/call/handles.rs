@@ -44,7 +44,10 @@ impl Recent {
         let seen = FxBuildHasher.hash_one((handle, digest));
         let entry = &mut self.0[seen as usize % 64];
         if std::mem::replace(entry, seen) != seen {
-            cold::with(|shared| Some(shared.handles.note(handle, digest, origin)));
+            cold::with(|shared| {
+                shared.handles.note(handle, digest, origin);
+                Some(())
+            });
         }
     }
 }

@@ -3,6 +3,7 @@
 
 mod account;
 mod arguments;
+mod decoder;
 mod effects;
 pub mod express;
 mod failures;
@@ -97,8 +98,8 @@ impl Thread {
     #[inline(always)]
     fn enter(&mut self, frame: &Frame) -> Entry {
         let hook = frame.hook;
-        self.take_over_from_express();
-        let nested = thread::is_nested() && frame.depth() < self.outermost.depth;
+        self.take_over_from_express(frame.depth());
+        let nested = thread::is_nested() && self.outermost.encloses(frame.depth());
         let is_driver_launch = matches!(hook.kind, Kind::Launch(_)) && hook.layer == Layer::Driver;
         if let Some((first, _)) = self.outermost.stashed.take_if(|_| nested && is_driver_launch) {
             // The runtime launches again only to make up for a failure.
@@ -112,7 +113,7 @@ impl Thread {
         } else if nested && is_driver_launch && replace(&mut self.outermost.awaits_launch, false) {
             Mode::Shared
         } else if nested
-            && self.outermost.depth != usize::MAX
+            && self.outermost.frame.is_some()
             && hook.function == self.outermost.function
         {
             Mode::Repeated
@@ -120,7 +121,7 @@ impl Thread {
             Mode::Timed
         };
         if !nested {
-            self.begin_outermost(hook, frame.depth());
+            self.begin_outermost(hook, (frame.depth(), std::ptr::from_ref(hook).addr()));
             self.failures.forget_explanation();
         }
         if mode == Mode::Timed {
@@ -131,10 +132,10 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn begin_outermost(&mut self, hook: &Hook, depth: usize) {
+    fn begin_outermost(&mut self, hook: &Hook, frame: (usize, usize)) {
         self.set_nested(true);
         let outermost = &mut self.outermost;
-        outermost.depth = depth;
+        outermost.frame = Some(frame);
         outermost.kind = hook.kind;
         outermost.function = hook.function;
         outermost.awaits_launch =

@@ -2,12 +2,13 @@
 
 use super::account::Account;
 use super::arguments::Launched;
+use super::decoder::Decoder;
 use super::express::{Express, Phase};
 use super::failures::Failures;
 use super::rows::Rows;
 use super::sampling::{Sampler, SiteSampler};
 use super::timeline::Timeline;
-use super::work::{Decoder, Work};
+use super::work::Work;
 use crate::cpu::tls;
 use crate::hooks::Hook;
 use crate::{cold, live};
@@ -37,8 +38,8 @@ pub struct Local {
 
 /// The outermost call in progress, and what the calls under it have found out.
 pub struct Outermost {
-    /// Where its frame is. A call at or above this is not nested, whatever `longjmp` has skipped.
-    pub depth: usize,
+    /// The address and value of a word in its frame. `None` for a query that is only counted.
+    pub frame: Option<(usize, usize)>,
     pub kind: Kind,
     pub function: FunctionId,
     /// Whether it is a runtime launch that has yet to reach the driver.
@@ -48,6 +49,25 @@ pub struct Outermost {
     pub work: Work,
     /// A driver launch that the express path has made under it.
     pub stashed: Option<(&'static Hook, Launched)>,
+}
+
+/// CUDA's own frames, between a runtime call and the driver calls under it, take less than this.
+const DEEPEST_NESTING: usize = 256 << 10;
+
+impl Outermost {
+    /// The word at `depth`, seen from a call at `from`.
+    pub fn frame_at(depth: usize, from: usize) -> (usize, usize) {
+        let is_above = depth.checked_sub(from).is_some_and(|distance| distance < DEEPEST_NESTING);
+        // SAFETY: it is a little further up the stack that we are on.
+        (depth, if is_above { unsafe { (depth as *const usize).read_volatile() } } else { 0 })
+    }
+
+    /// Whether a call at this depth is under it. It is not if `longjmp` has left it behind.
+    pub fn encloses(&self, depth: usize) -> bool {
+        self.frame.is_none_or(|frame| {
+            depth < frame.0 && frame.1 != 0 && Self::frame_at(frame.0, depth) == frame
+        })
+    }
 }
 
 /// In a forked child this is all zeros.
@@ -96,7 +116,7 @@ impl Thread {
             scale,
             nested_ticks: 0,
             outermost: Outermost {
-                depth: usize::MAX,
+                frame: None,
                 kind: Kind::Other,
                 function: NO_FUNCTION,
                 awaits_launch: false,
@@ -131,7 +151,7 @@ impl Thread {
         let first = &self.slot.cells[0][usize::from(nested)];
         tls::local().cells.set(std::ptr::from_ref(first).expose_provenance());
         if !nested {
-            self.outermost.depth = usize::MAX;
+            self.outermost.frame = None;
         }
     }
 }

@@ -171,9 +171,10 @@ impl<'a> Module<'a> {
     /// Turns offsets in the dynamic string table into names.
     fn strings(&self) -> impl Fn(usize) -> &'a [u8] + use<'a> {
         let table = self.table::<libc::c_char>(elf::DT_STRTAB);
-        // SAFETY: the offsets come from the module's own tables, which the linker trusts too.
-        move |offset| {
-            table.map_or(&[], |table| unsafe { CStr::from_ptr(table.add(offset)) }.to_bytes())
+        move |offset| match table {
+            // SAFETY: the offsets come from the module's own tables, which the linker trusts too.
+            Some(table) => unsafe { CStr::from_ptr(table.add(offset)) }.to_bytes(),
+            None => &[],
         }
     }
 

@@ -60,7 +60,7 @@ impl TraceFile {
             file = local_file;
         }
         // The mapping keeps the lock, so a reader can tell whether the process is still alive.
-        let _ = file.try_lock_shared();
+        let _ = file.try_lock();
         let mapping = MmapOptions::new().len(most_bytes).map_raw(&file)?;
         if memory::kernel_wipes_on_fork() {
             let _ = mapping.advise(Advice::DontFork);

@@ -1,7 +1,6 @@
 //! Examines each module once, when it has been loaded, and hooks the CUDA in it.
 
 use super::elf::{self, Generation, Module};
-use super::memory::Nearby;
 use super::redirect::Hooked;
 use super::{exports, patch, redirect};
 use crate::cold::{self, Shared};
@@ -40,16 +39,18 @@ pub struct LoadedDriver {
 struct Examined {
     base: usize,
     name: Vec<u8>,
-    /// Bytes that we changed. A module that was reloaded at the same address has lost them.
-    witness: Option<(usize, [u8; 8])>,
-    _code: Vec<Nearby>,
+    build_id: Vec<u8>,
+    hooked: Option<Hooked>,
 }
 
 impl Examined {
     fn is(&self, module: &Module) -> bool {
         self.base == module.base()
             && self.name == module.name()
-            && self.witness.is_none_or(|(address, bytes)| module.read(address) == Some(bytes))
+            && self.build_id == module.build_id()
+            && self.hooked.as_ref().is_none_or(|Hooked { witness: (place, before), .. }| {
+                module.read(*place) != *before
+            })
     }
 }
 
@@ -154,17 +155,13 @@ fn examine_one(shared: &mut Shared, module: &Module, moment: Moment) -> Option<R
         shared.note_gap(area, format!("the CUDA code in {} is not hooked: {why}", path()));
         None
     });
-    let (changed, code) = hooked.map(|Hooked { changed, code }| (changed, code)).unzip();
-    if changed.is_some() {
+    let is_hooked = hooked.is_some();
+    if is_hooked {
         shared.note(Definition::Library(path()));
     }
-    shared.loader.examined.push(Examined {
-        base: module.base(),
-        name: module.name().into(),
-        witness: changed.and_then(|address| Some((address, module.read(address)?))),
-        _code: code.unwrap_or_default(),
-    });
-    (changed.is_some() && matches!(role, Some(Role::Driver | Role::Runtime))).then(|| module.span())
+    let (name, build_id) = (module.name().into(), module.build_id().into());
+    shared.loader.examined.push(Examined { base: module.base(), name, build_id, hooked });
+    (is_hooked && matches!(role, Some(Role::Driver | Role::Runtime))).then(|| module.span())
 }
 
 fn hook_driver(shared: &mut Shared, module: &Module) -> Result<Hooked, &'static str> {

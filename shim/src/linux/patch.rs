@@ -73,6 +73,7 @@ fn patch(
     code.push(trampolines);
     let ((first, _), (last, jump)) =
         patches.first().zip(patches.last()).ok_or("its code is not recognised")?;
+    let witness = (*first, module.read(*first));
     let write = || {
         for (function, jump) in &patches {
             // SAFETY: the code is writable now, and no thread is in it.
@@ -80,5 +81,5 @@ fn patch(
         }
     };
     module.with_writable(*first..last + jump.len(), write).ok_or(FORBIDDEN)?;
-    Ok(Patched { hooked: Hooked { changed: *first, code }, skipped: entries.len() - patches.len() })
+    Ok(Patched { hooked: Hooked { witness, _code: code }, skipped: entries.len() - patches.len() })
 }

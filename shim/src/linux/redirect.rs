@@ -21,10 +21,11 @@ const COUNTERS: usize = 128;
 
 /// What hooking a module leaves behind.
 pub struct Hooked {
-    /// An address in the module whose contents were changed.
-    pub changed: usize,
+    /// A place that was changed, and what it held before. If that is back, so is a fresh copy of
+    /// the module, at the same address.
+    pub witness: (usize, Option<[u8; 8]>),
     /// Code that has to live as long as the module.
-    pub code: Vec<Nearby>,
+    pub _code: Vec<Nearby>,
 }
 
 /// Runs `hook` with room for counting code near the module, or with none if there is none to have.
@@ -58,6 +59,7 @@ pub fn exports(
     let changes = changes.ok_or("too many CUDA libraries are loaded")?;
     let ((first, _), (last, _)) =
         changes.first().zip(changes.last()).ok_or("it has no CUDA function")?;
+    let witness = (first.addr(), module.read(first.addr()));
     let write = || {
         for (place, value) in &changes {
             // SAFETY: the place is a symbol's value, and it is writable now.
@@ -65,7 +67,7 @@ pub fn exports(
         }
     };
     module.with_writable(first.addr()..last.addr() + 8, write).ok_or("its symbols are sealed")?;
-    Ok(Hooked { changed: first.addr(), code })
+    Ok(Hooked { witness, _code: code })
 }
 
 /// Mends the pointers that were bound to a library before its symbols were changed.

@@ -46,7 +46,10 @@ fn start() -> Option<()> {
     live::create()?;
     // SAFETY: the handlers live as long as the process. Being first, ours is the last to lock.
     unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
-    cold::with(|shared| Some(stdio::hook(shared)))
+    cold::with(|shared| {
+        stdio::hook(shared);
+        Some(())
+    })
 }
 
 /// `None` if they go to another copy of the shim, which then does the recording.
@@ -82,6 +85,6 @@ extern "C" fn in_child() {
 
 extern "C" fn on_exit() {
     if live::get().is_some_and(|live| live.header().is_some()) {
-        cold::with_trace(|trace| Some(trace.note_exit()));
+        cold::with_trace(|trace| trace.note_exit().ok());
     }
 }

@@ -75,9 +75,9 @@ impl Trace {
         graphs.get(&handle).copied().unwrap_or(0)
     }
 
-    /// Whether the graph had been launched. Its handle may now go to another.
-    pub fn forget_graph(&mut self, handle: u64) -> bool {
-        self.catalog.graphs.remove(&handle).is_some()
+    /// Its number, if it had been launched. Its handle may now go to another.
+    pub fn forget_graph(&mut self, handle: u64) -> Option<u32> {
+        self.catalog.graphs.remove(&handle)
     }
 
     pub fn launch(&mut self, launch: Launch) -> u32 {
@@ -111,10 +111,8 @@ impl Trace {
         self.catalog.devices.contains(&ordinal)
     }
 
-    pub fn add_device(&mut self, device: Device) {
-        if !self.knows_device(device.ordinal) {
-            self.catalog.devices.push(device.ordinal);
-            self.define(&Definition::Device(device));
-        }
+    pub fn add_device(&mut self, device: Device) -> Option<()> {
+        (!self.knows_device(device.ordinal)).then(|| self.catalog.devices.push(device.ordinal))?;
+        self.define(&Definition::Device(device))
     }
 }

@@ -146,10 +146,10 @@ impl Trace {
         self.header.peak_rss_bytes.set(os::process::peak_rss_bytes());
     }
 
-    pub fn note_exit(&mut self) {
+    /// After an error the trace stays where it is, and the user's folder still points to it.
+    pub fn note_exit(&mut self) -> std::io::Result<()> {
         self.refresh();
         self.header.exit_ticks.set(clock::now());
-        // If this fails the trace stays where it is, and the user's folder still points to it.
-        let _ = self.blocks.file.deliver();
+        self.blocks.file.deliver()
     }
 }

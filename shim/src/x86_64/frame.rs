@@ -20,15 +20,17 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// Lower for a call that is nested deeper.
+    /// Where the hook is kept, which later use of the stack overwrites. Lower for a call that is nested deeper.
     #[inline]
     pub fn depth(&self) -> usize {
-        std::ptr::from_ref(self).expose_provenance()
+        std::ptr::from_ref(self).expose_provenance() + std::mem::offset_of!(Self, hook)
     }
 
     #[inline]
     fn stack(&self) -> *const u64 {
-        std::ptr::with_exposed_provenance(self.depth() + size_of::<Self>())
+        std::ptr::with_exposed_provenance(
+            std::ptr::from_ref(self).expose_provenance() + size_of::<Self>(),
+        )
     }
 
     /// One of the first six integer or pointer arguments. Junk if there is no such argument.

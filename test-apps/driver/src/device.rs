@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub const VERSION: u32 = 13000;
+const ATTRIBUTES: u32 = 148;
 const DEVICES: u32 = 2;
 const FIRST_CONTEXT: Handle = 0x1000;
 const NAME: &[u8] = b"cuwhy simulated GPU\0";
@@ -59,7 +60,7 @@ fn attribute(attribute: u32) -> Result<u32> {
         75 => 9,
         81 => 228 << 10,
         106 => 32,
-        1..148 => 0,
+        _ if (1..ATTRIBUTES).contains(&attribute) => 0,
         _ => return Err(INVALID_VALUE.because("There is no such attribute")),
     })
 }

@@ -1,0 +1,165 @@
+//! From handles to numbers in the trace: a thread's context, and its caches of queues and launches.
+
+use super::arguments::Launched;
+use super::express::{self, Express, Phase};
+use super::handles;
+use super::launches::{Known, Launches};
+use super::rows::Rows;
+use super::work::actual_stream;
+use crate::cold;
+use crate::driver::{self, LEGACY_STREAM};
+use crate::live::Live;
+use cuwhy_format::api::{Kind, LaunchForm, Layer};
+use cuwhy_format::definition::{Launch, Queue, Target};
+use cuwhy_format::layout::NO_FUNCTION;
+use cuwhy_format::row::{Class, RowKey};
+use rustc_hash::FxHashMap;
+
+const CACHED_QUEUES: usize = 224;
+
+#[repr(C)]
+pub struct Decoder {
+    pub live: &'static Live,
+    epoch: u64,
+    /// The number of the context's default queue, which stands for the context; 0 if not known.
+    context_number: u16,
+    launches: Launches,
+    /// `None` when the driver has to be asked again.
+    context: Option<u64>,
+    queues: FxHashMap<(u64, u64), u16>,
+    pub recent_handles: handles::Recent,
+}
+
+impl Decoder {
+    pub fn new(live: &'static Live) -> Self {
+        let (epoch, context_number, launches, context, queues, recent_handles) = Default::default();
+        Self { live, epoch, context_number, launches, context, queues, recent_handles }
+    }
+
+    #[inline]
+    pub fn forget_context(&mut self) {
+        (self.context, self.context_number) = (None, 0);
+    }
+
+    #[inline(always)]
+    pub fn check_epoch(&mut self) {
+        let epoch = self.live.epoch.get();
+        if epoch != self.epoch {
+            self.start_epoch(epoch);
+        }
+    }
+
+    #[cold]
+    fn start_epoch(&mut self, epoch: u64) {
+        self.epoch = epoch;
+        self.forget_context();
+        self.launches.clear();
+        self.queues.clear();
+        self.recent_handles = Default::default();
+    }
+
+    #[inline]
+    pub fn has_context(&self) -> bool {
+        self.context.is_some_and(|context| context != 0)
+    }
+
+    /// The launch that the express path has put aside, if it has been made that way before, no
+    /// handle can have changed since, and nothing is being captured.
+    #[inline(always)]
+    pub fn recent_launch(&self, express: &Express) -> Option<&Known> {
+        let is_settled = (self.live.epoch.get() ^ self.epoch) | self.live.captures.get() == 0;
+        is_settled.then(|| self.launches.recent(&express.signature(self.context_number)))?
+    }
+
+    /// Prepares for `recent_launch` to find the launch, if the general path has recorded it before.
+    pub fn promote(&mut self, express: &Express, rows: &Rows) -> Option<()> {
+        (express.phase.get() == Phase::Stashed).then_some(())?;
+        self.context_number = Some(self.queue(LEGACY_STREAM)).filter(|number| *number != 0)?;
+        let ([outer, inner], mut launched) = (express.hooks(), express.launched());
+        launched.stream = actual_stream(inner, launched.stream);
+        let (key, transfer) = ((launched, self.context?), express::transfer(inner));
+        (transfer.is_some() != matches!(outer.kind, Kind::Launch(_))).then_some(())?;
+        if transfer.is_some() && self.launches.get(key).is_none() {
+            let queue = self.queue(launched.stream);
+            cold::with(|_| {
+                self.launches.insert(key, 0, queue, transfer);
+                Some(())
+            });
+        }
+        let inner = if outer.layer == Layer::Driver { NO_FUNCTION } else { inner.function };
+        self.launches.promote(key, express.signature(self.context_number), |launch| {
+            let (class, subject) =
+                transfer.map_or((Class::Launch, launch), |(way, _)| (Class::Call, way as u32));
+            rows.existing(RowKey { inner, ..RowKey::new(class, outer.function, false, subject) })
+        })
+    }
+
+    #[inline(always)]
+    pub fn is_captured(&self, stream: u64) -> bool {
+        self.live.captures.get() != 0 && driver::is_capturing(stream)
+    }
+
+    #[inline(always)]
+    fn context(&mut self) -> u64 {
+        self.check_epoch();
+        *self.context.get_or_insert_with(|| driver::current_context().unwrap_or(0))
+    }
+
+    #[inline]
+    pub fn queue(&mut self, stream: u64) -> u16 {
+        let key = (self.context(), stream);
+        self.queues.get(&key).copied().or_else(|| self.new_queue(key)).unwrap_or(0)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn new_queue(&mut self, (context, stream): (u64, u64)) -> Option<u16> {
+        (!self.live.is_off()).then_some(())?;
+        let device = (context != 0).then(driver::current_device).flatten();
+        let (number, is_described) = cold::with_trace(|trace| {
+            let number = trace.queue(Queue { device, context, stream });
+            if self.queues.len() == CACHED_QUEUES {
+                self.queues.clear();
+            }
+            self.queues.insert((context, stream), number);
+            Some((number, device.is_none_or(|device| trace.knows_device(device))))
+        })?;
+        if !is_described {
+            let describe = driver::describe_device(device?);
+            cold::with_trace(|trace| trace.add_device(describe()));
+        }
+        Some(number)
+    }
+
+    #[inline]
+    pub fn launch(&mut self, launched: Launched, form: LaunchForm) -> (u32, u16) {
+        let context = self.context();
+        match self.launches.get((launched, context)) {
+            Some(known) => (known.launch, known.queue),
+            None => self.new_launch(launched, context, form).unwrap_or((0, 0)),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn new_launch(
+        &mut self,
+        launched: Launched,
+        context: u64,
+        form: LaunchForm,
+    ) -> Option<(u32, u16)> {
+        let Launched { handle, shape, stream } = launched;
+        let queue = self.queue(stream);
+        let (target, shape) = match form {
+            LaunchForm::Graph => {
+                (Target::Graph(cold::with_trace(|trace| Some(trace.graph(handle)))?), None)
+            }
+            _ => (Target::Kernel(handles::kernel(handle, true)), Some(shape)),
+        };
+        cold::with_trace(|trace| {
+            let launch = trace.launch(Launch { target, shape, queue });
+            self.launches.insert((launched, context), launch, queue, None);
+            Some((launch, queue))
+        })
+    }
+}
