@@ -42,10 +42,16 @@ impl Shared {
 
     pub fn start_trace(&mut self) -> Option<&mut Trace> {
         if self.trace().is_none() {
-            self.trace = Trace::start(&self.facts);
-        }
-        if self.trace.is_none() {
-            live::get()?.turn_off();
+            match Trace::start(&self.facts) {
+                Ok(trace) => self.trace = Some(trace),
+                Err(error) if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) => {
+                    self.note_gap(
+                        Area::Totals,
+                        "the first calls were missed: no descriptor was free".into(),
+                    );
+                }
+                Err(_) => live::get()?.turn_off(),
+            }
         }
         self.trace.as_mut()
     }
@@ -116,7 +122,8 @@ pub fn with_trace<R>(work: impl FnOnce(&mut Trace) -> Option<R>) -> Option<R> {
     with(|shared| work(shared.trace()?))
 }
 
-/// For work that is better skipped than waited for.
+/// For work that is better skipped than waited for, and for all work under a console write, whose
+/// caller may hold a lock of the C library's that the holder of ours is waiting for.
 pub fn if_free<R>(work: impl FnOnce(&mut Trace) -> Option<R>) -> Option<R> {
     enter(Duration::ZERO, |shared| work(shared.trace()?))
 }

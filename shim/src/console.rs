@@ -55,17 +55,17 @@ fn record(live: &Live, fd: i32, bytes: u64, start: u64, end: u64, lock: Option<u
     let is_long = is_stall && (ticks > u64::from(u32::MAX) || lasted(LONG_STALL_US));
     let charge = |thread: &mut Thread| {
         thread.slot.console_ticks.add(ticks);
+        thread.slot.stderr_ticks.add(ticks * index as u64);
         if is_stall {
             note_stall(thread, header, fd, bytes, start, ticks);
         } else {
             thread.sites.spend(|| key(fd), ticks, thread.number);
         }
     };
-    if is_long {
-        thread::with_new_or_existing(charge);
-    } else {
-        thread::with_existing(charge);
+    if is_long && !os::thread::is_on_signal_stack() {
+        thread::admit_if_free();
     }
+    thread::with_existing(charge);
     if let Some(lock) = lock.filter(|_| is_long) {
         charge_waiters(lock, start, end);
     }
@@ -78,7 +78,13 @@ fn key(fd: i32) -> u64 {
 fn note_stall(thread: &mut Thread, header: &Header, fd: i32, bytes: u64, start: u64, ticks: u64) {
     let start = start.saturating_sub(header.clock.ticks.get());
     let detail = Detail::Bytes(Direction::Unknown, bytes);
-    thread.timeline.push(Event { start, ticks, function: CONSOLE, queue: fd as u16, detail });
+    thread.timeline.push_if_free(Event {
+        start,
+        ticks,
+        function: CONSOLE,
+        queue: fd as u16,
+        detail,
+    });
     thread.sites.spend(|| key(fd), ticks, thread.number);
 }
 
@@ -94,7 +100,7 @@ fn kind((known, checked): &(Word, Word), fd: i32, now: u64) -> ConsoleKind {
 /// A thread that waits for the stream's lock has not reached a write of its own, so the writer
 /// that holds it up books the time for it.
 fn charge_waiters(lock: usize, start: u64, end: u64) {
-    cold::with_trace(|trace| {
+    cold::if_free(|trace| {
         for slot in trace.slots.feeding() {
             if os::thread::sleeps_on(slot.thread.get(), lock) {
                 slot.behind_ticks.add(end.saturating_sub(start.max(slot.last_ticks.get())));

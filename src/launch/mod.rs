@@ -10,8 +10,8 @@ mod watch;
 
 use crate::report::Report;
 use crate::sites::Symbols;
+use crate::trace;
 use crate::trace::run_record::{Exit, RunRecord};
-use crate::trace::{self, model::Trace};
 use crate::units::Nanos;
 use anyhow::Result;
 pub use child::{end_as, release_streams};
@@ -49,6 +49,9 @@ impl NotStarted {
 impl fmt::Display for NotStarted {
     fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
         match self.1.kind() {
+            io::ErrorKind::NotFound if which::which(&self.0).is_ok() => {
+                write!(to, "cannot run {}: its interpreter was not found", self.0.display())
+            }
             io::ErrorKind::NotFound => write!(to, "{}: command not found", self.0.display()),
             _ => write!(to, "cannot run {}: {}", self.0.display(), self.1),
         }
@@ -123,13 +126,15 @@ pub fn record(
     let exit = child.wait(|pid| watch.look(pid))?;
     run.wall_ns = Some(Nanos(start.elapsed().as_nanos() as u64));
     run.exit = Some(exit);
-    run.unobserved = watch.unobserved;
-    Ok(Recorded { exit, report: report_and_store(run, folder) })
+    Ok(Recorded { exit, report: report_and_store(run, watch, folder) })
 }
 
-fn report_and_store(mut run: RunRecord, folder: &Folder) -> Result<Report> {
+fn report_and_store(mut run: RunRecord, watch: Watch, folder: &Folder) -> Result<Report> {
     folder.gather();
-    let trace = Trace { run: Some(run.clone()), ..trace::read(folder.path())? };
+    let mut trace = trace::read(folder.path())?;
+    run.unobserved =
+        watch.finish(|pid| trace.processes.iter().any(|process| process.pid == u64::from(pid)));
+    trace.run = Some(run.clone());
     let mut symbols = Symbols::default();
     let report = Report::new(&trace, &mut symbols);
     run.names = symbols.names;

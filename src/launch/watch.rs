@@ -4,7 +4,8 @@
 use super::{bundle, inspect};
 use crate::trace::run_record::Unobserved;
 use cuwhy_format::settings;
-use std::collections::HashMap;
+use nix::unistd::geteuid;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -20,7 +21,8 @@ enum Verdict {
 #[derive(Default)]
 pub struct Watch {
     verdicts: HashMap<(u32, PathBuf), Verdict>,
-    pub unobserved: Vec<Unobserved>,
+    other_users: BTreeMap<u32, PathBuf>,
+    unobserved: Vec<Unobserved>,
 }
 
 fn children(pid: u32) -> Vec<u32> {
@@ -51,7 +53,29 @@ fn obstacle(pid: u32) -> Option<&'static str> {
     })
 }
 
+/// Whether the process has become a user who cannot add a file to our folders.
+fn is_another_user(pid: u32) -> bool {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let user = status
+        .lines()
+        .find_map(|line| line.strip_prefix("Uid:")?.split_whitespace().nth(1)?.parse().ok());
+    user.is_some_and(|user: u32| user != 0 && user != geteuid().as_raw())
+}
+
 impl Watch {
+    /// What could not be observed, given the processes that left a trace after all.
+    pub fn finish(mut self, traced: impl Fn(u32) -> bool) -> Vec<Unobserved> {
+        for (_, program) in
+            std::mem::take(&mut self.other_users).into_iter().filter(|(pid, _)| !traced(*pid))
+        {
+            self.note(
+                &program,
+                Some("it ran as another user, who needs the right to write to the trace folder"),
+            );
+        }
+        self.unobserved
+    }
+
     pub fn note(&mut self, program: &Path, obstacle: Option<&str>) {
         let program = program.file_name().unwrap_or_default().to_string_lossy().into();
         let entry = obstacle.map(|why| Unobserved { program, why: why.into() });
@@ -68,6 +92,9 @@ impl Watch {
         while let Some(pid) = pending.pop() {
             pending.extend(children(pid));
             let Ok(program) = fs::read_link(format!("/proc/{pid}/exe")) else { continue };
+            if self.other_users.len() < MOST_UNOBSERVED && is_another_user(pid) {
+                self.other_users.insert(pid, program.clone());
+            }
             let key = (pid, program);
             let verdict = match earlier.get(&key) {
                 Some(Verdict::Settled) => Verdict::Settled,

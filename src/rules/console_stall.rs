@@ -1,22 +1,42 @@
 //! `console-stall`: writes to stdout or stderr block the thread that feeds the GPU.
 
-use super::{Finding, weigh};
-use crate::trace::model::{Process, Trace};
+use super::{Finding, Loss, Severity, weigh};
+use crate::trace::model::{Process, Thread, Trace};
 use crate::units::{Count, Nanos};
 use cuwhy_format::layout::ConsoleKind;
 use cuwhy_format::ledger::Activity::Console;
 use serde_json::json;
 
+/// Console time that cannot be judged is a note from this share of the working time.
+const SUSPICIOUS_SHARE: f64 = 0.25;
+
 pub fn find(trace: &Trace) -> Vec<Finding> {
     trace.processes.iter().filter_map(find_in).collect()
 }
 
+/// The console time that may have been lost where no one thread both prints and waits: when the
+/// waits are on another thread, or the GPU is fed by threads that come and go.
+fn unjudged(process: &Process) -> Option<Loss> {
+    let (_, thread) = process.lead_thread()?;
+    let blocked: Nanos = process.console.iter().map(|stream| stream.blocked).sum();
+    let doubt = blocked.min(thread.unjudged[Console] + (process.working() - thread.spent.total()));
+    let loss =
+        weigh(doubt, process).filter(|_| doubt.share_of(process.working()) >= SUSPICIOUS_SHARE)?;
+    Some(Loss { severity: Severity::Note, ..loss })
+}
+
 fn find_in(process: &Process) -> Option<Finding> {
-    let (_, thread) =
-        process.feeding_threads().max_by_key(|(_, thread)| thread.exposed[Console])?;
-    let lost = thread.exposed[Console];
-    let loss = weigh(lost, process)?;
-    let stream = process.console.iter().max_by_key(|stream| stream.blocked)?;
+    let rank =
+        |(_, thread): &(u64, &Thread)| (process.exposed(thread, Console), thread.spent.total());
+    let (_, thread) = process.feeding_threads().max_by_key(rank)?;
+    let lost = process.exposed(thread, Console);
+    let known = weigh(lost, process);
+    let is_known = known.is_some();
+    let loss = known.or_else(|| unjudged(process))?;
+    let is_certain = is_known && thread.idle[Console] >= lost.times(0.5);
+    let is_its_own = |fd| thread.prefers_stderr.map(|stderr| stderr == (fd == 2));
+    let stream =
+        process.console.iter().max_by_key(|stream| (is_its_own(stream.fd), stream.blocked))?;
     let name = if stream.fd == 1 { "stdout" } else { "stderr" };
     let (place, fix) = match stream.kind {
         ConsoleKind::Terminal => {
@@ -42,7 +62,18 @@ fn find_in(process: &Process) -> Option<Finding> {
 
     let mut seen = format!("{} to {name} ({place})", stream.writes.of("write", "writes"));
     seen += &pace(stream.writes, process.launches.iter().map(|launches| launches.count).sum());
-    seen += ", while the GPU had nothing to do";
+    seen += match (is_known, is_certain) {
+        (true, true) => ", while the GPU had nothing to do",
+        (true, false) => ", which outlasted the work on the GPU",
+        (false, _) => "; whether the GPU was idle meanwhile was not observed",
+    };
+    let summary = match (is_known, is_certain) {
+        (true, true) => format!("Console output blocked the launching thread for {}", loss.text),
+        (true, false) => {
+            format!("Console output held up the launching thread, and cost up to {}", loss.text)
+        }
+        (false, _) => format!("Console output may have held up the GPU for {}", loss.text),
+    };
     let mut details = vec![seen];
     let mut stack = thread.console_site.clone();
     if thread.behind_others > thread.spent[Console].times(0.5) {
@@ -54,13 +85,13 @@ fn find_in(process: &Process) -> Option<Finding> {
             .or_else(|| process.threads.values().find_map(|thread| thread.console_site.clone()));
     }
     let hidden = thread.spent[Console] - lost;
-    if hidden > lost.times(0.1).max(Nanos::millis(1)) {
+    if is_known && hidden > lost.times(0.1).max(Nanos::millis(1)) {
         details.push(format!("Another {hidden} was hidden behind a busy GPU"));
     }
     Some(Finding {
         id: "console-stall",
         severity: loss.severity,
-        summary: format!("Console output blocked the launching thread for {}", loss.text),
+        summary,
         details,
         evidence: json!({
             "fd": stream.fd,
@@ -70,9 +101,9 @@ fn find_in(process: &Process) -> Option<Finding> {
             "thread": thread.id,
             "blocked_ns": thread.spent[Console],
             "behind_other_threads_ns": thread.behind_others,
-            "lost_range_ns": [thread.idle[Console], lost],
+            "lost_range_ns": is_known.then_some([thread.idle[Console].min(lost), lost]),
         }),
-        lost: Some(lost),
+        lost: is_known.then_some(lost),
         stack,
         fix,
         subject: String::new(),

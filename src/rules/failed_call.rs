@@ -21,11 +21,15 @@ fn find_in(process: &Process) -> Vec<Finding> {
     for (order, judged) in
         failures::judge(process).into_iter().filter(|judged| !judged.benign).enumerate()
     {
-        let Failure { function, status, kernel, .. } = judged.failure;
+        let Failure { function, status, kernel, shape, .. } = judged.failure;
         // With no GPU every call fails, for one reason.
         let subject = match failures::missing_gpu(*status) {
             Some(_) => status.to_string(),
-            None => format!("{status} {} {}", function.name, kernel.as_deref().unwrap_or_default()),
+            None => format!(
+                "{status} {} {kernel:?} {:?}",
+                function.name,
+                shape.map(|shape| shape.block)
+            ),
         };
         groups.entry(subject).or_insert((order, Vec::new())).1.push(judged);
     }

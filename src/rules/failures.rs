@@ -40,7 +40,8 @@ fn is_benign(failure: &Failure, process: &Process) -> bool {
     !status::is_sticky(failure.status)
         && (is_an_answer(failure)
             || failure.recovered >= failure.count
-            || is_handled_by_library(failure, process))
+            || is_handled_by_library(failure, process)
+            || is_optional_lookup(failure, process))
 }
 
 /// Statuses that are how a question is answered, or that say there was nothing left to do.
@@ -54,6 +55,16 @@ fn is_an_answer(failure: &Failure) -> bool {
         ("cuPointerGetAttribute" | "cudaPointerGetAttributes", INVALID_VALUE) => true,
         _ => failure.function.kind == Kind::ProcAddress,
     }
+}
+
+/// A name was looked for and not found, and the program went on without using a bad handle.
+fn is_optional_lookup(failure: &Failure, process: &Process) -> bool {
+    failure.status == NOT_FOUND
+        && process.timeline.last_launch > failure.first
+        && process
+            .failures
+            .iter()
+            .all(|other| ![INVALID_HANDLE, INVALID_VALUE].contains(&other.status))
 }
 
 /// Libraries and frameworks check their statuses. If one went on, it coped.

@@ -28,7 +28,7 @@ pub fn find(trace: &Trace) -> Vec<Finding> {
     let fix = if details.is_empty() {
         "If it should use the GPU, look for a silent fall back to the CPU: a CPU-only build, a device option, or CUDA_VISIBLE_DEVICES."
     } else {
-        "Run a dynamically linked glibc build of it, with LD_PRELOAD and CUWHY_DIR left in its environment."
+        "cuwhy needs a dynamically linked glibc program that keeps LD_PRELOAD and CUWHY_DIR, and can write there."
     };
     let hidden =
         trace.processes.iter().find_map(|process| process.settings.get("CUDA_VISIBLE_DEVICES"));

@@ -88,6 +88,17 @@ impl Process {
             .map(|(slot, thread)| (*slot, thread))
     }
 
+    /// The part of a thread's exposed time that is lost. On a shared GPU, none is while another
+    /// thread's work keeps it busy.
+    pub fn exposed(&self, thread: &Thread, activity: Activity) -> Nanos {
+        let shares_gpu = |other: &&Thread| {
+            !std::ptr::eq(*other, thread) && other.submissions.0 > 0 && self.devices.len() == 1
+        };
+        let busy =
+            self.threads.values().filter(shares_gpu).map(|other| other.spent[Activity::Wait]).max();
+        thread.exposed[activity].times(1.0 - busy.unwrap_or_default().share_of(self.working()))
+    }
+
     /// The feeding thread that accounts for most of the working time.
     pub fn lead_thread(&self) -> Option<(u64, &Thread)> {
         self.feeding_threads().max_by_key(|(_, thread)| thread.spent.total())
@@ -128,10 +139,14 @@ pub struct Thread {
     pub idle: Spent,
     /// The part in which the GPU had run out of its work, or was about to. It includes `idle`.
     pub exposed: Spent,
+    /// The part that no wait has passed judgement on.
+    pub unjudged: Spent,
     pub submissions: Count,
     pub waits: Count,
     /// Console time spent waiting for the stream's lock behind another thread.
     pub behind_others: Nanos,
+    /// Whether most of its own console time went to stderr; `None` if it mostly waited for others.
+    pub prefers_stderr: Option<bool>,
     pub console_site: Option<Stack>,
     pub in_flight: Option<(Rc<Function>, Nanos)>,
     /// Running totals over the whole run, in order.

@@ -241,7 +241,7 @@ fn gaps(header: &Header, damage: u64, calls: &[Calls]) -> impl Iterator<Item = G
         (
             has_dropped && !is_refused,
             Area::Timeline,
-            "the middle of the run was dropped to stay within --max-size; totals are whole",
+            "events were dropped, mostly from the middle of the run, to stay within --max-size; totals are whole",
         ),
     ]
     .into_iter()

@@ -51,6 +51,8 @@ pub fn read(slot: &Slot, clock: &Clock) -> Unsettled {
         submissions: Count(ledger.submissions.get()),
         waits: Count(ledger.waits.get()),
         behind_others: clock.duration(slot.behind_ticks.get()),
+        prefers_stderr: (slot.console_ticks.get() > slot.behind_ticks.get())
+            .then(|| slot.stderr_ticks.get() > slot.console_ticks.get() / 2),
         ..Thread::default()
     };
     Unsettled { thread, open, unawaited: Count(ledger.unawaited()) }
@@ -65,6 +67,8 @@ impl Unsettled {
             let exposed = self.thread.exposed;
             self.thread.exposed =
                 Spent::from_fn(|activity| exposed[activity] + self.open[activity]);
+        } else if !is_held_back {
+            self.thread.unjudged = self.open;
         }
         self.thread
     }

@@ -116,8 +116,10 @@ impl<'a> Totals<'a> {
             return self.add_failure(key, slot, count, Count(row.amount.get()));
         }
         let clock = self.clock;
-        let net =
-            |ticks, count: Count| clock.duration(ticks) - clock.read_cost.times(count.0 as f64);
+        // A call can be too short for the clock to see, but it takes a nanosecond at least.
+        let net = |ticks, count: Count| {
+            (clock.duration(ticks) - clock.read_cost.times(count.0 as f64)).max(Nanos(count.0))
+        };
         let time = net(row.ticks.get(), count);
         if matches!(key.class, Class::Launch | Class::Captured) {
             self.add_launches(key, count, time);

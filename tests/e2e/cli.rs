@@ -33,6 +33,8 @@ fn programs_that_cannot_run_leave_no_folder() {
     fs::write(lab.path("text"), "").unwrap();
     refused(&lab, &["run", "--", "no-such-program"], 127, "no-such-program: command not found");
     refused(&lab, &["run", "--", "./text"], 126, "cannot run ./text: Permission denied");
+    succeed(lab.bare("sh").args(["-c", "echo '#!/no/shell' > text; chmod +x text"]));
+    refused(&lab, &["run", "--", "./text"], 127, "its interpreter was not found");
     assert_eq!(fs::read_dir(lab.path("")).unwrap().count(), 1);
 }
 

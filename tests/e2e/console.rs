@@ -68,3 +68,40 @@ fn the_kind_of_each_stream_is_reported() {
         assert_eq!(report["console"][0]["writes"], 400);
     }
 }
+
+fn frame_loop(scenario: &str) -> Report {
+    let lab = Lab::new();
+    let mut command = lab.preloaded(lab.program("console/loops.c", ""));
+    command.arg(scenario);
+    read_slowly(command);
+    lab.report()
+}
+
+#[test]
+fn a_stall_is_found_however_the_loop_waits() {
+    // Each also leaves work on five other streams that it never waits for.
+    for scenario in ["stream", "poll", "event-poll", "banner"] {
+        let report = frame_loop(scenario);
+        assert_eq!(report.problems(), ["console-stall"], "{scenario}");
+        let finding = report.finding("console-stall");
+        assert_eq!(finding["evidence"]["fd"], 1);
+        assert!(
+            number(&finding["lost_ns"]) * 10 > number(&finding["evidence"]["blocked_ns"]) * 9,
+            "{finding}"
+        );
+    }
+}
+
+#[test]
+fn printing_is_not_a_stall_while_polled_work_or_another_thread_keeps_the_gpu_busy() {
+    for scenario in ["hidden-poll", "shared-gpu"] {
+        assert!(!frame_loop(scenario).has("console-stall"), "{scenario}");
+    }
+}
+
+#[test]
+fn a_stall_that_cannot_be_judged_is_a_note() {
+    let report = frame_loop("thread-a-frame");
+    assert_eq!(report.finding("console-stall")["severity"], "note");
+    assert!(report.finding("console-stall")["lost_ns"].is_null());
+}

@@ -132,3 +132,13 @@ fn a_folder_that_cannot_be_made_changes_nothing() {
     let output = succeed(lab.preloaded(&program).arg("true").env("CUWHY_DIR", "/proc/trace"));
     assert_eq!((stdout(&output), stderr(&output)), ("done\n".into(), String::new()));
 }
+
+#[test]
+fn limits_on_address_space_and_descriptors() {
+    let lab = Lab::new();
+    let program = lab.program("faults/limits.c", "");
+    assert_eq!(lab.record(&[&program, "address-space"]).launches(), 100);
+    let report = lab.record(&[&program, "descriptors"]);
+    assert!(report.launches() > 0);
+    assert_contains!(report.coverage("totals"), "no descriptor was free");
+}

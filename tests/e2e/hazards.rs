@@ -245,3 +245,17 @@ fn a_jump_out_of_a_call_does_not_hide_the_later_ones() {
     assert_eq!(report.finding("failed-call")["evidence"]["call"], "cuLaunchKernel");
     assert_eq!(report.kernel("nothing")["launches"], 100);
 }
+
+#[test]
+fn a_write_under_the_c_librarys_locks_never_waits_for_ours() {
+    let lab = Lab::new();
+    crate::terminal::read_slowly(lab.preloaded(hazard(&lab, "held_locks", "")));
+    // A deadlock would end with the shim giving up.
+    assert_eq!(lab.report().coverage("totals"), "full");
+}
+
+#[test]
+fn the_trace_never_takes_the_place_of_a_closed_stdout() {
+    let lab = Lab::new();
+    assert_eq!(lab.record(&[&hazard(&lab, "closed_stdout", "")]).launches(), 1_000_000);
+}

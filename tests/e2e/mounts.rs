@@ -143,3 +143,11 @@ fn the_library_is_not_put_in_another_users_folder() {
     );
     assert_eq!(fs::read_dir(lab.path("theirs/cuwhy")).unwrap().count(), 0);
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_program_that_becomes_another_user_is_named() {
+    let lab = Lab::new();
+    succeed(lab.launched(&lab.program("faults/limits.c", "")).arg("user"));
+    assert_contains!(lab.report().coverage("processes"), "limits: it ran as another user");
+}

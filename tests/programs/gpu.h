@@ -34,7 +34,7 @@ int cuMemAlloc_v2(uint64_t *, size_t), cuMemFree_v2(uint64_t), cuMemsetD8_v2(uin
 int cuMemcpyHtoD_v2(uint64_t, const void *, size_t), cuMemcpyDtoH_v2(void *, uint64_t, size_t);
 int cuMemcpyHtoDAsync_v2(uint64_t, const void *, size_t, Handle), cuMemsetD8Async(uint64_t, unsigned char, size_t, Handle);
 int cuStreamCreate(Handle *, unsigned), cuStreamSynchronize(Handle), cuStreamQuery(Handle);
-int cuEventCreate(Handle *, unsigned), cuEventRecord(Handle, Handle), cuEventSynchronize(Handle);
+int cuEventCreate(Handle *, unsigned), cuEventRecord(Handle, Handle), cuEventSynchronize(Handle), cuEventQuery(Handle);
 int cuStreamBeginCapture_v2(Handle, int), cuStreamEndCapture(Handle, Handle *);
 int cuGraphInstantiateWithFlags(Handle *, Handle, uint64_t), cuGraphLaunch(Handle, Handle);
 int cuGetProcAddress(const char *, void *, int, uint64_t), cuGetProcAddress_v2(const char *, void *, int, uint64_t, int *);

@@ -180,7 +180,8 @@ pub struct Slot {
     pub console_ticks: Word,
     /// Time that it waited for the stream's lock behind another thread's console write.
     pub behind_ticks: Word,
-    pub reserved: Word,
+    /// The part of `console_ticks` that went to stderr.
+    pub stderr_ticks: Word,
     pub ledger: Ledger,
     /// For each, outermost calls and then nested ones.
     pub cells: [[Cell; 2]; CELLS],

@@ -115,6 +115,8 @@ pub struct Wait {
     pub ticks: u64,
     /// How long it may take with nothing on the GPU, beyond a bare wait: a copy's own transfer.
     pub allowance: u64,
+    /// Whether it is the last of a run of polls that found the GPU busy.
+    pub has_polled: bool,
     /// Whether it waited for everything that the thread has submitted.
     pub drains: bool,
 }
@@ -164,7 +166,12 @@ impl Stretch {
         let body = sum(&self.at_last_launch).saturating_sub(settled);
         let tail = sum(&now).saturating_sub(settled + body);
         let cold = (tail / 20).min(COLD_WAIT_US * scale.microsecond);
-        let blocked = wait.ticks > BARE_WAIT_US * scale.microsecond + cold + wait.allowance;
+        let blocked = wait.has_polled
+            || wait.ticks > BARE_WAIT_US * scale.microsecond + cold + wait.allowance;
+        if !blocked && !wait.drains {
+            // Some of the work was done already, which says nothing of the rest.
+            return;
+        }
 
         // If the wait blocked, the GPU worked from the last launch until now. It kept up with the
         // launches before that unless this backlog is large beside them.
@@ -225,7 +232,11 @@ mod tests {
                 Print(ticks) => ledger.spent[console].add(ticks),
                 Wait(ticks) | WaitForOlderWork(ticks) => {
                     let drains = matches!(step, Wait(_));
-                    stretch.wait(&ledger, super::Wait { ticks, allowance: 0, drains }, scale);
+                    stretch.wait(
+                        &ledger,
+                        super::Wait { ticks, allowance: 0, has_polled: false, drains },
+                        scale,
+                    );
                     ledger.spent[Activity::Wait as usize].add(ticks);
                 }
             }

@@ -38,6 +38,8 @@ const SECRET_WORDS: &[&str] = &[
     "pass",
     "pwd",
     "key",
+    "keys",
+    "secrets",
     "auth",
     "authorization",
     "credential",
@@ -69,8 +71,12 @@ pub fn mask_command(arguments: impl IntoIterator<Item = String>) -> Vec<String> 
     let mut is_value = false;
     let mut masked = Vec::new();
     for argument in arguments {
-        let mut text = if is_value { MASK.into() } else { mask_argument(&argument) };
-        is_value = !is_value && argument.starts_with('-') && is_secret_name(&argument);
+        let mut text = if is_value && !argument.starts_with("--") {
+            MASK.into()
+        } else {
+            mask_argument(&argument)
+        };
+        is_value = argument.starts_with('-') && is_secret_name(&argument);
         if text.len() >= room {
             text.truncate(text.floor_char_boundary(room));
             masked.push(text + "...");
@@ -118,7 +124,12 @@ fn mask_argument(argument: &str) -> String {
 /// The span of `after` that `word` marks as secret. `opens` says that it began the argument.
 fn secret_after(word: &str, after: &str, opens: bool) -> Option<(usize, usize)> {
     if let Some(address) = after.strip_prefix("://") {
-        let authority = address.split(|c: char| c == '/' || c.is_whitespace()).next()?;
+        // A password can hold a slash. A port cannot hold a letter.
+        let host = address.split(['/', '@']).next()?;
+        let has_password =
+            host.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+        let authority =
+            address.split(|c: char| c == '/' && !has_password || c.is_whitespace()).next()?;
         return Some((3, 3 + authority.rfind('@')?));
     }
     let is_scheme = word == "Bearer";
@@ -157,6 +168,8 @@ mod tests {
             (&["--token=abc def"][..], "--token=***"),
             (&["--api-key", "abc", "--steps", "5"], "--api-key *** --steps 5"),
             (&["env", "HF_TOKEN=abc", "python"], "env HF_TOKEN=*** python"),
+            (&["--use-auth", "--token", "abc"], "--use-auth --token ***"),
+            (&["--api-keys=a,b", "db://u:a/b@host/x"], "--api-keys=*** db://***@host/x"),
             (&["wandb.apiKey=abc"], "wandb.apiKey=***"),
             (&["s3://me:abc@host/bucket"], "s3://***@host/bucket"),
             (&["http://host/?sig=abc"], "http://host/?sig=***"),

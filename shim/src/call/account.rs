@@ -1,10 +1,11 @@
 //! Books each outermost call, and the time before it, in the thread's ledger.
 
+use super::pending::Pending;
 use super::work::Work;
 use crate::cold;
 use crate::driver::LEGACY_STREAM;
 use cuwhy_format::Word;
-use cuwhy_format::api::status::SUCCESS;
+use cuwhy_format::api::status::{NOT_READY, SUCCESS};
 use cuwhy_format::api::{Direction, FunctionId, Kind};
 use cuwhy_format::event::Detail;
 use cuwhy_format::layout::{BlockKind, Slot};
@@ -28,36 +29,12 @@ pub struct Account {
     /// The queue of the previous call, if that was a launch; otherwise `NO_STREAK`.
     streak: u16,
     console_at_start: u64,
+    /// `console_booked` when a poll last found the GPU busy, if one has since the last wait.
+    console_at_refusal: Option<u64>,
     scale: Scale,
     stretch: Stretch,
     pending: Pending,
     marks: Marks,
-}
-
-/// The streams with work that has not been waited for, each with the event that follows all of it.
-#[derive(Default)]
-struct Pending {
-    streams: [(u64, u64); 4],
-    overflowed: bool,
-}
-
-impl Pending {
-    #[inline]
-    fn add(&mut self, stream: u64) {
-        let index = self.streams.iter().position(|(found, _)| *found == stream);
-        match index.or_else(|| self.streams.iter().position(|(found, _)| *found == 0)) {
-            Some(index) => self.streams[index] = (stream, 0),
-            None => self.overflowed = true,
-        }
-    }
-
-    /// Whether nothing is left.
-    fn finish(&mut self, is_done: impl Fn(u64, u64) -> bool) -> bool {
-        for entry in self.streams.iter_mut().filter(|(stream, event)| is_done(*stream, *event)) {
-            *entry = (0, 0);
-        }
-        !self.overflowed && self.streams.iter().all(|(stream, _)| *stream == 0)
-    }
 }
 
 impl Account {
@@ -67,6 +44,7 @@ impl Account {
             previous_end: 0,
             console_booked: 0,
             console_at_start: 0,
+            console_at_refusal: None,
             next_mark: 0,
             streak: NO_STREAK,
             scale,
@@ -164,6 +142,9 @@ impl Account {
         let spent = &ledger.spent[Activity::of(kind) as usize];
         if is_startup {
             ledger.startup.add(ticks);
+        } else if status == NOT_READY {
+            spent.add(ticks);
+            self.console_at_refusal = Some(self.console_booked);
         } else if status != SUCCESS || matches!(work.detail, Detail::Captured(_)) {
             spent.add(ticks);
         } else if let Kind::Launch(_) = kind {
@@ -200,22 +181,25 @@ impl Account {
             Direction::ToDevice => !work.is_async,
             Direction::ToHost | Direction::Unknown => !work.is_async || ticks > transfer,
         };
-        let mut drain_all = || {
-            self.pending = Pending::default();
-            true
-        };
-        let wait = match kind {
-            Kind::WaitDevice => Some((0, drain_all())),
-            Kind::Free if !work.is_async && ticks > FREE_US * microsecond => Some((0, drain_all())),
-            Kind::WaitStream => Some((0, self.pending.finish(|found, _| found == stream))),
-            Kind::WaitEvent => Some((0, self.pending.finish(|_, event| event == work.event))),
-            Kind::Copy(_) if copy_waits => {
-                Some((transfer, self.pending.finish(|found, _| found == stream)))
-            }
+        // A wait for one stream or event, or for everything.
+        let awaited = match kind {
+            Kind::WaitDevice => Some(None),
+            Kind::Free if !work.is_async && ticks > FREE_US * microsecond => Some(None),
+            Kind::WaitStream => Some(Some(stream)),
+            Kind::WaitEvent => Some(Some(work.event)),
+            Kind::Copy(_) if copy_waits => Some(Some(stream)),
+            Kind::Poll if self.pending.holds(work.event) => Some(Some(work.event)),
             _ => None,
         };
-        if let Some((allowance, drains)) = wait {
-            self.stretch.wait(&self.slot.ledger, Wait { ticks, allowance, drains }, self.scale);
+        if let Some(handle) = awaited {
+            let wait = Wait {
+                ticks,
+                allowance: if matches!(kind, Kind::Copy(_)) { transfer } else { 0 },
+                has_polled: self.console_at_refusal.take() == Some(self.console_booked)
+                    && kind == Kind::Poll,
+                drains: self.pending.finish(handle),
+            };
+            self.stretch.wait(&self.slot.ledger, wait, self.scale);
         }
         spent.add(ticks);
         match kind {
@@ -224,11 +208,7 @@ impl Account {
                 self.slot.ledger.awaited.add(1);
             }
             Kind::Copy(_) | Kind::Fill => self.submit(work),
-            Kind::RecordEvent => {
-                for entry in self.pending.streams.iter_mut().filter(|(found, _)| *found == stream) {
-                    entry.1 = work.event;
-                }
-            }
+            Kind::RecordEvent => self.pending.record(stream, work.event),
             _ => {}
         }
     }

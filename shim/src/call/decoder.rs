@@ -14,8 +14,17 @@ use cuwhy_format::definition::{Launch, Queue, Target};
 use cuwhy_format::layout::NO_FUNCTION;
 use cuwhy_format::row::{Class, RowKey};
 use rustc_hash::FxHashMap;
+use std::hash::Hash;
 
-const CACHED_QUEUES: usize = 224;
+const CACHED: usize = 448;
+
+/// Adds to a cache that starts again when it is full. It allocates, so it belongs in a cold section.
+pub fn remember<K: Hash + Eq, V>(cache: &mut FxHashMap<K, V>, key: K, value: V) {
+    if cache.len() == CACHED {
+        cache.clear();
+    }
+    cache.insert(key, value);
+}
 
 #[repr(C)]
 pub struct Decoder {
@@ -27,13 +36,16 @@ pub struct Decoder {
     /// `None` when the driver has to be asked again.
     context: Option<u64>,
     queues: FxHashMap<(u64, u64), u16>,
+    /// By handle, so that a kernel's new shape does not ask for its name again.
+    kernels: FxHashMap<u64, u32>,
     pub recent_handles: handles::Recent,
 }
 
 impl Decoder {
     pub fn new(live: &'static Live) -> Self {
-        let (epoch, context_number, launches, context, queues, recent_handles) = Default::default();
-        Self { live, epoch, context_number, launches, context, queues, recent_handles }
+        let (epoch, context_number, launches, context, queues, kernels, recent_handles) =
+            Default::default();
+        Self { live, epoch, context_number, launches, context, queues, kernels, recent_handles }
     }
 
     #[inline]
@@ -55,6 +67,7 @@ impl Decoder {
         self.forget_context();
         self.launches.clear();
         self.queues.clear();
+        self.kernels.clear();
         self.recent_handles = Default::default();
     }
 
@@ -118,10 +131,7 @@ impl Decoder {
         let device = (context != 0).then(driver::current_device).flatten();
         let (number, is_described) = cold::with_trace(|trace| {
             let number = trace.queue(Queue { device, context, stream });
-            if self.queues.len() == CACHED_QUEUES {
-                self.queues.clear();
-            }
-            self.queues.insert((context, stream), number);
+            remember(&mut self.queues, (context, stream), number);
             Some((number, device.is_none_or(|device| trace.knows_device(device))))
         })?;
         if !is_described {
@@ -154,9 +164,18 @@ impl Decoder {
             LaunchForm::Graph => {
                 (Target::Graph(cold::with_trace(|trace| Some(trace.graph(handle)))?), None)
             }
-            _ => (Target::Kernel(handles::kernel(handle, true)), Some(shape)),
+            _ => {
+                let cached = self.kernels.get(&handle).copied();
+                (
+                    Target::Kernel(cached.unwrap_or_else(|| handles::kernel(handle, true))),
+                    Some(shape),
+                )
+            }
         };
         cold::with_trace(|trace| {
+            if let Target::Kernel(kernel) = target {
+                remember(&mut self.kernels, handle, kernel);
+            }
             let launch = trace.launch(Launch { target, shape, queue });
             self.launches.insert((launched, context), launch, queue, None);
             Some((launch, queue))

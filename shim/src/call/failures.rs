@@ -1,5 +1,6 @@
 //! Counts failed calls exactly, and describes the first failure of each kind at each place.
 
+use super::decoder::remember;
 use super::thread::{self, Thread};
 use super::work::Work;
 use super::{handles, rows};
@@ -14,12 +15,12 @@ use cuwhy_format::row::{Class, Row, RowKey};
 use rustc_hash::FxHashMap;
 use std::ffi::c_void;
 
-const CACHED_FAILURES: usize = 448;
 const LAUNCH_OUT_OF_RESOURCES: u32 = 701;
 const LOG_LEVEL_ERROR: u32 = 0;
 
-/// The function, status, caller and kernel.
-type Key = (FunctionId, u32, usize, u64);
+/// The function, status, caller and kernel, and what can be wrong with a shape: its block, and
+/// whether its grid is empty.
+type Key = (FunctionId, u32, usize, u64, Option<([u32; 3], bool)>);
 
 pub struct Failures {
     /// What the driver last logged on this thread, and the status of the call that it was about.
@@ -129,7 +130,13 @@ impl Thread {
     ) -> Option<&'static Row> {
         let refused = self.failures.refused.filter(|_| matches!(hook.kind, Kind::Launch(_)));
         let (handle, shape) = refused.unwrap_or_default();
-        let key = (hook.function, status, caller, handle);
+        let key = (
+            hook.function,
+            status,
+            caller,
+            handle,
+            shape.map(|shape| (shape.block, shape.grid.contains(&0))),
+        );
         if let Some(row) = self.failures.rows.get(&key) {
             return *row;
         }
@@ -158,10 +165,8 @@ impl Thread {
             self.rows.row(RowKey::new(Class::Failure, hook.function, false, number))
         });
         cold::with(|_| {
-            if failures.rows.len() == CACHED_FAILURES {
-                failures.rows.clear();
-            }
-            failures.rows.insert(key, row)
+            remember(&mut failures.rows, key, row);
+            Some(())
         });
         row
     }

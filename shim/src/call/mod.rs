@@ -9,6 +9,7 @@ pub mod express;
 mod failures;
 pub mod handles;
 mod launches;
+mod pending;
 mod proc_address;
 mod rows;
 mod sampling;
@@ -160,6 +161,7 @@ impl Thread {
     fn leave(&mut self, entry: Entry, end: u64, frame: &Frame, status: u32) {
         let hook = frame.hook;
         let work = match hook.layer {
+            _ if hook.kind == Kind::Poll => Work::polling(hook, frame.register(0)),
             Layer::Driver => self.decode(hook, frame, status),
             _ if entry.nested => Work::NONE,
             _ => self.outermost.work,
@@ -229,6 +231,10 @@ impl Thread {
             let cell = usize::from(hook.cell + attribute);
             self.sampler.plan(&self.slot.cells[cell][usize::from(nested)], nested, cell, ticks)
         };
+        if hook.kind == Kind::Poll && !nested {
+            // Any poll may be the one that ends a wait, so all are timed.
+            sampling::time_next(&self.slot.cells[usize::from(hook.cell)][0]);
+        }
         self.rows.add(key, rows::Sample { ticks, below, bytes, is_trivial }, !hook.is_sampled);
         if nested {
             return;
@@ -247,7 +253,8 @@ impl Thread {
                 detail: if status == SUCCESS { work.detail } else { Detail::Failed(status) },
             });
         }
-        let stands_for = if is_trivial { self.sampler.last_gap } else { 1 };
+        let stands_for =
+            if is_trivial && hook.kind != Kind::Poll { self.sampler.last_gap } else { 1 };
         self.sites.spend(|| key.pack(), ticks * stands_for, self.number);
     }
 }

@@ -32,6 +32,10 @@ pub fn count(cell: &Cell) -> bool {
     left <= 0
 }
 
+pub fn time_next(cell: &Cell) {
+    cell.set(cell.count(), 0);
+}
+
 /// Xorshift. The gaps only have to avoid falling into step with the program.
 pub struct Random(u64);
 
@@ -55,7 +59,7 @@ pub struct Sampler {
     /// How many calls the latest trivial sample stands for.
     pub last_gap: u64,
     /// How many trivial calls each cell has had in a row; negative after a slow one.
-    runs: [[i16; CELLS]; 2],
+    runs: Vec<i16>,
 }
 
 impl Sampler {
@@ -64,13 +68,13 @@ impl Sampler {
             random: Random::new(seed),
             microsecond: scale.microsecond,
             last_gap: 1,
-            runs: [[0; _]; _],
+            runs: vec![0; 2 * CELLS],
         }
     }
 
     /// Sets the cell's next sample, and says whether this one was trivial: under a microsecond.
     pub fn plan(&mut self, cell: &Cell, nested: bool, index: usize, ticks: u64) -> bool {
-        let run = &mut self.runs[usize::from(nested)][index];
+        let run = &mut self.runs[2 * index + usize::from(nested)];
         if ticks >= self.microsecond {
             let further = (ticks / self.microsecond / US_PER_FURTHER_CALL).min(MOST_FURTHER_CALLS);
             *run = (*run).min(-(further as i16));

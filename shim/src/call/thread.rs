@@ -11,6 +11,7 @@ use super::timeline::Timeline;
 use super::work::Work;
 use crate::cpu::tls;
 use crate::hooks::Hook;
+use crate::trace::Trace;
 use crate::{cold, live};
 use cuwhy_format::api::{FunctionId, Kind};
 use cuwhy_format::layout::{Cell, Header, NO_FUNCTION, Slot};
@@ -20,7 +21,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{Ordering, compiler_fence};
 
 /// A thread that got no slot asks again after this many calls.
-const CALLS_BETWEEN_TRIES: u16 = 4096;
+const CALLS_BETWEEN_TRIES: u16 = 16;
 
 /// The thread-local storage. It starts as zeros.
 #[repr(C)]
@@ -217,12 +218,19 @@ fn admit() {
     if let Some(left) = local.calls_until_try.get().checked_sub(1) {
         return local.calls_until_try.set(left);
     }
-    let admitted = cold::with(|shared| {
-        local.thread.set(shared.start_trace()?.admit_thread()?.as_ptr());
-        live::get()?.cells_mask.set(u64::MAX);
-        Some(())
-    });
-    if admitted.is_none() {
+    if cold::with(|shared| give_slot(shared.start_trace()?)).is_none() {
         local.calls_until_try.set(CALLS_BETWEEN_TRIES);
     }
+}
+
+pub fn admit_if_free() {
+    if !is_live(tls::local().thread.get()) {
+        cold::if_free(give_slot);
+    }
+}
+
+fn give_slot(trace: &mut Trace) -> Option<()> {
+    tls::local().thread.set(trace.admit_thread()?.as_ptr());
+    live::get()?.cells_mask.set(u64::MAX);
+    Some(())
 }

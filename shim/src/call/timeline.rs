@@ -1,6 +1,7 @@
 //! A thread's end of the timeline.
 
 use crate::cold;
+use crate::trace::Trace;
 use crate::trace::blocks::Block;
 use cuwhy_format::Word;
 use cuwhy_format::event::{Detail, Event, PackedEvent};
@@ -55,6 +56,14 @@ impl Timeline {
         crate::cpu::prefetch(std::ptr::from_ref(record).wrapping_add(EVENTS_AHEAD));
     }
 
+    /// Drops the event sooner than wait for a new block.
+    pub fn push_if_free(&mut self, event: Event) {
+        if self.free.is_empty() {
+            cold::if_free(|trace| self.refill(trace));
+        }
+        self.push_if_room(event);
+    }
+
     /// It takes the event apart so that the usual path need not build one in memory.
     #[cold]
     #[inline(never)]
@@ -66,21 +75,25 @@ impl Timeline {
         queue: u16,
         detail: Detail,
     ) {
-        if self.events_until_try == 0 {
-            let full = self.block.take();
-            self.block =
-                cold::with_trace(|trace| trace.blocks.for_events(full, self.slot, self.thread));
-            self.events_until_try = if self.block.is_some() { 0 } else { EVENTS_BETWEEN_TRIES };
+        match self.events_until_try.checked_sub(1) {
+            Some(left) => self.events_until_try = left,
+            None if cold::with_trace(|trace| self.refill(trace)).is_some() => {}
+            None => self.events_until_try = EVENTS_BETWEEN_TRIES,
         }
-        match self.block {
-            Some(block) => {
-                (self.free, self.used) = (block.records(), &block.header().used);
-                self.push(Event { start, ticks, function, queue, detail });
-            }
-            None => {
-                self.events_until_try -= 1;
-                self.header.dropped_events.add_shared(1);
-            }
+        self.push_if_room(Event { start, ticks, function, queue, detail });
+    }
+
+    fn push_if_room(&mut self, event: Event) {
+        if self.free.is_empty() {
+            self.header.dropped_events.add_shared(1)
+        } else {
+            self.push(event)
         }
+    }
+
+    fn refill(&mut self, trace: &mut Trace) -> Option<()> {
+        self.block = trace.blocks.for_events(self.block.take(), self.slot, self.thread);
+        (self.free, self.used) = (self.block?.records(), &self.block?.header().used);
+        Some(())
     }
 }

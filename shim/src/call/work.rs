@@ -19,10 +19,16 @@ pub struct Work {
     pub queue: u16,
     pub is_async: bool,
     pub stream: Option<u64>,
+    /// The event that is recorded or waited for; the stream or event that is polled.
     pub event: u64,
 }
 
 impl Work {
+    /// Both layers take the same handle first.
+    pub fn polling(hook: &Hook, handle: u64) -> Self {
+        Self { event: actual_stream(hook, handle), ..Self::NONE }
+    }
+
     pub const NONE: Self =
         Self { detail: Detail::None, queue: 0, is_async: false, stream: None, event: 0 };
 }

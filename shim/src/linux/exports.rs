@@ -5,6 +5,7 @@ use super::loader::{self, Moment};
 use super::{start, thread};
 use crate::cpu::{forward_after, tls};
 use crate::{console, hooks, live};
+use cuwhy_format::api::Symbol;
 use libc::{Dl_info, iovec};
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::transmute;
@@ -92,9 +93,10 @@ extern "C" fn __gmon_start__() {
 
 /// A second chance, for a CUDA library that was linked without `_init`.
 extern "C" fn before_dlsym(_: *mut c_void, name: *const c_char) -> usize {
-    // SAFETY: `dlsym` itself reads the name. Its second byte exists if the first is not the end.
-    if live::get().is_some() && unsafe { *name == b'c' as c_char && *name.add(1) == b'u' as c_char }
-    {
+    // SAFETY: `dlsym` itself reads the name.
+    let is_cuda =
+        || unsafe { CStr::from_ptr(name) }.to_str().ok().and_then(Symbol::parse).is_some();
+    if live::get().is_some() && is_cuda() {
         loader::examine_new_modules(Moment::Later);
     }
     DLSYM.get()

@@ -27,16 +27,33 @@ pub struct TraceFile {
 
 fn create_new(path: &Path, share: bool) -> io::Result<File> {
     let mode = if share { 0o666 } else { 0o600 };
-    OpenOptions::new().read(true).write(true).create_new(true).mode(mode).open(path)
+    open_to_write(OpenOptions::new().read(true).create_new(true).mode(mode), path)
+}
+
+/// Never as a standard descriptor that the program has closed and still writes to.
+fn open_to_write(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    // SAFETY: it only asks.
+    let closed = (0..3).filter(|fd| unsafe { libc::fcntl(*fd, libc::F_GETFD) } < 0).count();
+    // Reads and writes fail on these as they do on a closed descriptor.
+    let placeholder = |_| OpenOptions::new().read(true).custom_flags(libc::O_PATH).open("/");
+    let _placeholders = (0..closed).map(placeholder).collect::<io::Result<Vec<_>>>()?;
+    options.write(true).open(path)
+}
+
+/// How much may be mapped: under `ulimit -v`, little enough to leave the rest to the program.
+pub fn address_space() -> usize {
+    limit(libc::RLIMIT_AS).map_or(usize::MAX, |bytes| (bytes / 64) as usize)
+}
+
+fn limit(resource: libc::__rlimit_resource_t) -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is valid.
+    (unsafe { libc::getrlimit(resource, &mut limit) } == 0).then_some(limit.rlim_cur)
 }
 
 /// Going past the limit would raise SIGXFSZ.
 fn may_grow_to(length: usize) -> bool {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the pointer is valid.
-    unsafe {
-        libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) == 0 && length as u64 <= limit.rlim_cur
-    }
+    limit(libc::RLIMIT_FSIZE).is_some_and(|most| length as u64 <= most)
 }
 
 impl TraceFile {
@@ -86,7 +103,7 @@ impl TraceFile {
     pub fn grow(&mut self, bytes: usize) -> Option<()> {
         let length = Some(self.length + bytes).filter(|length| *length <= self.mapping.len())?;
         may_grow_to(length).then_some(())?;
-        let file = OpenOptions::new().write(true).open(&self.path).ok()?;
+        let file = open_to_write(&mut OpenOptions::new(), &self.path).ok()?;
         if self.append_zeros(&file, bytes).is_err() || !self.populate(bytes) {
             let _ = file.set_len(self.length as u64);
             return None;

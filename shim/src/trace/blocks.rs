@@ -1,7 +1,7 @@
 //! Hands out the file's blocks. When there are no more, the timeline gives up its middle: to its
 //! own newest events, and to the totals.
 
-use crate::os::file::TraceFile;
+use crate::os::file::{TraceFile, address_space};
 use cuwhy_format::Word;
 use cuwhy_format::event::PackedEvent;
 use cuwhy_format::histogram::Histogram;
@@ -9,6 +9,7 @@ use cuwhy_format::layout::{BLOCK_BYTES, BODY_BYTES, BlockHeader, BlockKind, Head
 use cuwhy_format::ledger::Mark;
 use cuwhy_format::row::{Row, SiteWeight};
 use std::collections::VecDeque;
+use std::io;
 use std::path::Path;
 use std::sync::atomic::{Ordering, fence};
 
@@ -86,17 +87,18 @@ impl Blocks {
         id: u64,
         cap: u64,
         share: bool,
-    ) -> Option<(Self, &'static Header)> {
-        let mut file = TraceFile::create(folder, id, cap as usize + OVERDRAFT_BYTES, share).ok()?;
+    ) -> io::Result<(Self, &'static Header)> {
+        let most =
+            (cap as usize + OVERDRAFT_BYTES).min(address_space().max(FIRST_BLOCKS * BLOCK_BYTES));
+        let mut file = TraceFile::create(folder, id, most, share)?;
         // The least that is of use: the header, the tallies and the functions' names.
-        [FIRST_BLOCKS, 8, 3].into_iter().find_map(|blocks| file.grow(blocks * BLOCK_BYTES))?;
+        let grown =
+            [FIRST_BLOCKS, 8, 3].into_iter().find_map(|blocks| file.grow(blocks * BLOCK_BYTES));
+        grown.ok_or(io::ErrorKind::StorageFull)?;
         // SAFETY: the first block is reserved, and a header is made of words.
         let header = unsafe { &*file.start().cast::<Header>() };
-        let cap = cap as usize / BLOCK_BYTES;
-        Some((
-            Self { file, header, handed_out: 1, cap, sequence: 0, full: VecDeque::new() },
-            header,
-        ))
+        let cap = most.min(cap as usize) / BLOCK_BYTES;
+        Ok((Self { file, header, handed_out: 1, cap, sequence: 0, full: VecDeque::new() }, header))
     }
 
     pub fn for_totals(&mut self, kind: BlockKind, slot: u32) -> Option<Block> {

@@ -19,6 +19,7 @@ use cuwhy_format::row::{Class, Row, RowKey};
 use cuwhy_format::settings::{DEFAULT_MAX_SIZE, MAX_SIZE};
 use sites::Sites;
 use slots::Slots;
+use std::io;
 use std::path::Path;
 
 /// Up to this many traces in a folder each get the default size; after that they get less.
@@ -49,14 +50,18 @@ fn default_size(folder: &Path) -> u64 {
 }
 
 impl Trace {
-    pub fn start(facts: &[Definition]) -> Option<Self> {
-        let (settings, live) = (settings::get()?, live::get()?);
+    pub fn start(facts: &[Definition]) -> io::Result<Self> {
+        let (settings, live) =
+            settings::get().zip(live::get()).ok_or(io::ErrorKind::Unsupported)?;
         let anchor = calibration::Reading::now();
         let id = os::process::random_id();
         let asked = settings.max_size.as_ref().and_then(|size| size.as_ref().ok().copied());
         let cap = asked.unwrap_or_else(|| default_size(&settings.folder));
         let (mut blocks, header) = Blocks::create(&settings.folder, id, cap, settings.share)?;
-        let tallies = blocks.for_totals(BlockKind::Tallies, 0)?.records().try_into().ok()?;
+        let tallies = blocks
+            .for_totals(BlockKind::Tallies, 0)
+            .and_then(|block| block.records().first_chunk());
+        let tallies = tallies.ok_or(io::ErrorKind::StorageFull)?;
         let mut trace = Self {
             header,
             blocks,
@@ -90,7 +95,7 @@ impl Trace {
             totals.bytes.add_shared(early.bytes.take());
             totals.ticks.add_shared(early.ticks.take());
         }
-        Some(trace)
+        Ok(trace)
     }
 
     fn describe_process(&mut self, facts: &[Definition]) {
@@ -147,7 +152,7 @@ impl Trace {
     }
 
     /// After an error the trace stays where it is, and the user's folder still points to it.
-    pub fn note_exit(&mut self) -> std::io::Result<()> {
+    pub fn note_exit(&mut self) -> io::Result<()> {
         self.refresh();
         self.header.exit_ticks.set(clock::now());
         self.blocks.file.deliver()
