@@ -2,10 +2,9 @@
 
 use super::blocks::Clock;
 use crate::units::{Count, Nanos};
-use cuwhy_format::histogram::{Histogram, span_of};
+use cuwhy_format::histogram::{Histogram, TRIVIAL_US, span_of};
 
-/// Calls shorter than this are the trivial ones, which stand for those that were not timed.
-const TRIVIAL: Nanos = Nanos::micros(1);
+const TRIVIAL: Nanos = Nanos::micros(TRIVIAL_US);
 
 #[derive(Clone, Default)]
 pub struct Durations {

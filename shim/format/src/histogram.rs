@@ -4,6 +4,10 @@ use crate::Word;
 use std::ops::Range;
 use zerocopy::{FromBytes, IntoBytes, KnownLayout};
 
+/// Samples shorter than this are the trivial ones, which stand for the calls that were not timed.
+/// With cold caches a query of a few instructions can take one microsecond.
+pub const TRIVIAL_US: u64 = 2;
+
 /// Reaches 2^40 ticks, some minutes. Longer calls share the last bucket.
 pub const BUCKETS: usize = 158;
 

@@ -2,6 +2,7 @@
 
 use super::arguments::Launched;
 use super::rows::Place;
+use crate::cpu::prefetch;
 use cuwhy_format::api::Direction;
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -23,15 +24,15 @@ impl Signature {
     #[inline(always)]
     pub fn new(launched: &Launched, route: u64) -> Self {
         let Launched { handle, shape, stream } = *launched;
-        let ([x, y, z], [width, height, depth]) =
-            (shape.grid.map(u64::from), shape.block.map(u64::from));
-        let shared = u64::from(shape.dynamic_shared_bytes);
+        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+        let ([x, y, z], [width, height, depth]) = (shape.grid, shape.block);
+        let rest = pair(y, z) + (pair(width, height) << 16);
         Self([
             handle,
             stream,
-            x | shared << 32,
-            y | z << 16 | width << 32 | height << 44 | depth << 56,
-            route,
+            pair(x, shape.dynamic_shared_bytes),
+            rest,
+            route + (u64::from(depth) << 48),
         ])
     }
 
@@ -77,7 +78,12 @@ impl Default for Launches {
 impl Launches {
     #[inline(always)]
     pub fn recent(&self, signature: &Signature) -> Option<&Known> {
-        let known = self.known.get(usize::from(self.recent[signature.bucket()]))?;
+        let index = usize::from(self.recent[signature.bucket()]);
+        let known = self.known.get(index)?;
+        // A loop makes its launches in the order of their entries.
+        let next = &self.known[(index + 1).min(self.known.len() - 1)];
+        prefetch(next.place.map_or(std::ptr::null(), Place::row));
+        prefetch(std::ptr::from_ref(next).wrapping_add(1));
         let words = known.signature.0.iter().zip(&signature.0);
         (words.fold(0, |difference, (a, b)| difference | a ^ b) == 0).then_some(known)
     }

@@ -3,6 +3,7 @@
 use crate::cold;
 use crate::cpu::frame::Frame;
 use crate::hooks::Hook;
+use cuwhy_format::histogram::TRIVIAL_US;
 use cuwhy_format::layout::{CELLS, Cell};
 use cuwhy_format::ledger::Scale;
 
@@ -12,8 +13,8 @@ const TRIVIAL_RUN: i16 = 8;
 /// took, so a query that is slow one time in a hundred stays timed.
 const US_PER_FURTHER_CALL: u64 = 2;
 const MOST_FURTHER_CALLS: u64 = 4096;
-/// The gaps between samples average an eighth of the count so far, up to this.
-const LONGEST_MEAN_GAP: u64 = 8192;
+/// The gaps between samples average half of the count so far, up to this.
+const LONGEST_MEAN_GAP: u64 = 16_000;
 /// A stack costs tens of microseconds. One is taken for each this much time in calls: often at
 /// first, for the sake of short runs, and then less and less.
 const FIRST_US_PER_STACK: u64 = 2000;
@@ -72,16 +73,16 @@ impl Sampler {
         }
     }
 
-    /// Sets the cell's next sample, and says whether this one was trivial: under a microsecond.
+    /// Sets the cell's next sample, and says whether this one was trivial.
     pub fn plan(&mut self, cell: &Cell, nested: bool, index: usize, ticks: u64) -> bool {
         let run = &mut self.runs[2 * index + usize::from(nested)];
-        if ticks >= self.microsecond {
+        if ticks >= TRIVIAL_US * self.microsecond {
             let further = (ticks / self.microsecond / US_PER_FURTHER_CALL).min(MOST_FURTHER_CALLS);
             *run = (*run).min(-(further as i16));
             return false;
         }
         *run = (*run + 1).min(TRIVIAL_RUN);
-        let mean = if *run < TRIVIAL_RUN { 0 } else { (cell.count() / 8).min(LONGEST_MEAN_GAP) };
+        let mean = if *run < TRIVIAL_RUN { 0 } else { (cell.count() / 2).min(LONGEST_MEAN_GAP) };
         let gap = self.random.around(mean);
         cell.set(cell.count(), gap as u16);
         self.last_gap = gap + 1;

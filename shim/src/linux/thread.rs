@@ -91,6 +91,7 @@ pub fn is_vfork_child() -> bool {
 
 /// Whether a signal handler is running on its own stack, which may be tiny.
 pub fn is_on_signal_stack() -> bool {
+    let _errno = SavedErrno::now();
     let mut stack = MaybeUninit::<libc::stack_t>::zeroed();
     // SAFETY: the pointer is valid, and zeros are a valid `stack_t`.
     unsafe {

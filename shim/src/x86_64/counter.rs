@@ -62,8 +62,9 @@ impl Counter {
         let is_due = code.branch(0x78); // js
         code.emit(&[0x50], &[]); // push rax
         if marks_nesting {
-            code.emit(&[0x64, 0x80, 0x0c, 0x25], &cells); // or byte fs:[cells], NESTED
-            code.emit(&[size_of::<Cell>() as u8], &[]);
+            // A whole word, so that the nested call's load is served from this store.
+            code.emit(&[0x0c], &[size_of::<Cell>() as u8]); // or al, NESTED
+            code.emit(&[0x64, 0x48, 0x89, 0x04, 0x25], &cells); // mov fs:[cells], rax
         }
         match i32::try_from(hook.real as i64 - (start + code.0.len() + 5) as i64) {
             Ok(distance) => code.emit(&[0xe8], &distance.to_le_bytes()), // call real
