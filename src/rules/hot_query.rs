@@ -24,14 +24,19 @@ pub fn find(trace: &Trace) -> Vec<Finding> {
     trace.processes.iter().flat_map(find_in).collect()
 }
 
+/// The time of the calls that were not timed, if it can be told from nothing.
+fn untimed(calls: &Calls) -> Nanos {
+    if calls.estimated > calls.margin { calls.estimated } else { Nanos::ZERO }
+}
+
 fn time(calls: &Calls) -> Nanos {
-    calls.measured + calls.estimated
+    calls.measured + untimed(calls)
 }
 
 /// Calls that were not timed are part of the thread's own code in its ledger.
 fn exposed(calls: &Calls, thread: &Thread, process: &Process) -> Nanos {
     let share = |activity| process.exposed(thread, activity).share_of(thread.spent[activity]);
-    calls.measured.times(share(Activity::Query)) + calls.estimated.times(share(Activity::OwnCode))
+    calls.measured.times(share(Activity::Query)) + untimed(calls).times(share(Activity::OwnCode))
 }
 
 fn find_in(process: &Process) -> Vec<Finding> {
@@ -61,7 +66,7 @@ fn judge(name: &str, query: &Query, process: &Process) -> Option<Finding> {
     let lost = query.lost_by_slot.values().max()?.times(1.0 - Count(1).share_of(worst.count));
     let loss = weigh(lost, process)?;
     let attribute = (worst.function.kind == Kind::Attribute).then_some(worst.subject);
-    let about = if worst.estimated > worst.measured { "about " } else { "" };
+    let about = if untimed(worst) > worst.measured { "about " } else { "" };
     let mut seen = format!(
         "{} of {about}{} each, for an answer that does not change",
         query.count.of("call", "calls"),

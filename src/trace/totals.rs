@@ -10,6 +10,9 @@ use cuwhy_format::layout::{CONSOLE, Slot, Tally};
 use cuwhy_format::row::{Class, Row, RowKey, SiteWeight};
 use std::collections::{BTreeMap, HashMap};
 
+/// A sample runs through code that the other calls skip, and can read this much too long.
+const COLD_SAMPLE: Nanos = Nanos(60);
+
 /// The slot, function, nesting, start-up and subject.
 type Role = (Option<u64>, FunctionId, bool, bool, u32);
 
@@ -230,14 +233,13 @@ impl<'a> Totals<'a> {
                 calls.count
             });
             let (samples, time) = self.trivial.get(&role(false)).copied().unwrap_or_default();
-            let read_cost = self.clock.read_cost;
             let Some(calls) = self.entry(role(false)) else { continue };
             calls.count = (count - at_startup).max(calls.timed);
             let untimed = calls.count - calls.timed;
             calls.estimated = time.times(untimed.share_of(samples));
-            // Samples spread about as widely as their mean, and the clock's cost is known to half.
+            // Samples spread about as widely as their mean.
             let spread = calls.estimated.times(2.0 / (samples.0.max(1) as f64).sqrt());
-            calls.margin = spread + read_cost.times(untimed.0 as f64 / 2.0);
+            calls.margin = spread + COLD_SAMPLE.times(untimed.0 as f64);
             // A nested call that was not timed is part of its caller's own time.
             if !nested {
                 calls.own += calls.estimated;
