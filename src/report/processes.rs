@@ -140,8 +140,7 @@ pub fn time_by_activity(processes: &[model::Process]) -> BTreeMap<Activity, Nano
     for process in processes {
         let Some((slot, thread)) = process.lead_thread() else { continue };
         let mut spent = thread.spent.0;
-        // Before its first call, and between threads that took turns in the slot.
-        spent[Activity::OwnCode as usize] += process.working() - thread.spent.total();
+        spent[Activity::OwnCode as usize] += process.unbooked(thread);
         for calls in process.calls.iter().filter(|calls| calls.slot == Some(slot) && !calls.nested)
         {
             let moved = calls.estimated.min(spent[Activity::OwnCode as usize]);

@@ -19,17 +19,16 @@ pub fn find(trace: &Trace) -> Vec<Finding> {
 fn unjudged(process: &Process) -> Option<Loss> {
     let (_, thread) = process.lead_thread()?;
     let blocked: Nanos = process.console.iter().map(|stream| stream.blocked).sum();
-    let doubt = blocked.min(thread.unjudged[Console] + (process.working() - thread.spent.total()));
+    let doubt = blocked.min(thread.unjudged[Console] + process.unbooked(thread));
     let loss =
         weigh(doubt, process).filter(|_| doubt.share_of(process.working()) >= SUSPICIOUS_SHARE)?;
     Some(Loss { severity: Severity::Note, ..loss })
 }
 
 fn find_in(process: &Process) -> Option<Finding> {
-    let rank =
-        |(_, thread): &(u64, &Thread)| (process.exposed(thread, Console), thread.spent.total());
+    let rank = |(_, thread): &(u64, &Thread)| (thread.exposed[Console], thread.spent.total());
     let (_, thread) = process.feeding_threads().max_by_key(rank)?;
-    let lost = process.exposed(thread, Console);
+    let lost = thread.exposed[Console];
     let known = weigh(lost, process);
     let is_known = known.is_some();
     let loss = known.or_else(|| unjudged(process))?;
@@ -62,18 +61,18 @@ fn find_in(process: &Process) -> Option<Finding> {
 
     let mut seen = format!("{} to {name} ({place})", stream.writes.of("write", "writes"));
     seen += &pace(stream.writes, process.launches.iter().map(|launches| launches.count).sum());
-    seen += match (is_known, is_certain) {
-        (true, true) => ", while the GPU had nothing to do",
-        (true, false) => ", which outlasted the work on the GPU",
-        (false, _) => "; whether the GPU was idle meanwhile was not observed",
+    let (headline, gpu) = match (is_known, is_certain) {
+        (true, true) => ("blocked the launching thread for", ", while the GPU had nothing to do"),
+        (true, false) => (
+            "held up the launching thread, and cost up to",
+            ", which outlasted the work on the GPU",
+        ),
+        (false, _) => (
+            "may have held up the GPU for",
+            "; whether the GPU was idle meanwhile was not observed",
+        ),
     };
-    let summary = match (is_known, is_certain) {
-        (true, true) => format!("Console output blocked the launching thread for {}", loss.text),
-        (true, false) => {
-            format!("Console output held up the launching thread, and cost up to {}", loss.text)
-        }
-        (false, _) => format!("Console output may have held up the GPU for {}", loss.text),
-    };
+    seen += gpu;
     let mut details = vec![seen];
     let mut stack = thread.console_site.clone();
     if thread.behind_others > thread.spent[Console].times(0.5) {
@@ -91,7 +90,7 @@ fn find_in(process: &Process) -> Option<Finding> {
     Some(Finding {
         id: "console-stall",
         severity: loss.severity,
-        summary,
+        summary: format!("Console output {headline} {}", loss.text),
         details,
         evidence: json!({
             "fd": stream.fd,

@@ -34,8 +34,8 @@ fn time(calls: &Calls) -> Nanos {
 }
 
 /// Calls that were not timed are part of the thread's own code in its ledger.
-fn exposed(calls: &Calls, thread: &Thread, process: &Process) -> Nanos {
-    let share = |activity| process.exposed(thread, activity).share_of(thread.spent[activity]);
+fn exposed(calls: &Calls, thread: &Thread) -> Nanos {
+    let share = |activity| thread.exposed[activity].share_of(thread.spent[activity]);
     calls.measured.times(share(Activity::Query)) + untimed(calls).times(share(Activity::OwnCode))
 }
 
@@ -53,7 +53,7 @@ fn find_in(process: &Process) -> Vec<Finding> {
             let query = queries.entry(&calls.function.name).or_default();
             query.count += calls.count;
             query.time += time(calls);
-            *query.lost_by_slot.entry(calls.slot).or_default() += exposed(calls, thread, process);
+            *query.lost_by_slot.entry(calls.slot).or_default() += exposed(calls, thread);
             query.worst = query.worst.filter(|worst| time(worst) >= time(calls)).or(Some(calls));
         }
     }

@@ -88,15 +88,10 @@ impl Process {
             .map(|(slot, thread)| (*slot, thread))
     }
 
-    /// The part of a thread's exposed time that is lost. On a shared GPU, none is while another
-    /// thread's work keeps it busy.
-    pub fn exposed(&self, thread: &Thread, activity: Activity) -> Nanos {
-        let shares_gpu = |other: &&Thread| {
-            !std::ptr::eq(*other, thread) && other.submissions.0 > 0 && self.devices.len() == 1
-        };
-        let busy =
-            self.threads.values().filter(shares_gpu).map(|other| other.spent[Activity::Wait]).max();
-        thread.exposed[activity].times(1.0 - busy.unwrap_or_default().share_of(self.working()))
+    /// The working time that a thread's ledger does not cover: before its first call, and between
+    /// threads that took turns in its slot.
+    pub fn unbooked(&self, thread: &Thread) -> Nanos {
+        self.working() - thread.spent.total()
     }
 
     /// The feeding thread that accounts for most of the working time.
@@ -137,7 +132,8 @@ pub struct Thread {
     pub spent: Spent,
     /// The part of `spent` in which the GPU certainly had none of its work.
     pub idle: Spent,
-    /// The part in which the GPU had run out of its work, or was about to. It includes `idle`.
+    /// The part in which the GPU had run out of its work, or was about to, and no other thread's
+    /// work kept it busy.
     pub exposed: Spent,
     /// The part that no wait has passed judgement on.
     pub unjudged: Spent,

@@ -158,7 +158,7 @@ pub fn read(file: &File) -> Result<Process> {
     let damage = damaged + names.damaged + totals.damaged + u64::from(is_cut);
     let gaps = gaps(&header, damage, &calls).chain(names.gaps.iter().cloned()).collect();
     let (launches, failures) = (totals.launches, totals.failures);
-    Ok(Process {
+    let mut process = Process {
         pid: header.pid.get(),
         state,
         born,
@@ -179,7 +179,9 @@ pub fn read(file: &File) -> Result<Process> {
         devices: names.devices,
         settings: names.settings,
         libraries: names.libraries,
-    })
+    };
+    threads::discount_shared_gpu(&mut process);
+    Ok(process)
 }
 
 fn named_durations(

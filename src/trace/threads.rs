@@ -1,10 +1,11 @@
 //! Turns a slot's ledger into a thread's account of its time.
 
 use super::blocks::Clock;
-use super::model::{Mark, Spent, Thread};
+use super::model::{Mark, Process, Spent, Thread};
 use crate::units::{Count, Nanos};
 use cuwhy_format::layout::Slot;
 use cuwhy_format::ledger::{self, Activity};
+use std::cmp::Reverse;
 
 /// Launches that average longer than this are waiting for room in a full queue.
 const BLOCKED_LAUNCH: Nanos = Nanos::micros(20);
@@ -71,5 +72,22 @@ impl Unsettled {
             self.thread.unjudged = self.open;
         }
         self.thread
+    }
+}
+
+/// On a shared GPU, a thread loses nothing while another thread's work keeps it busy.
+pub fn discount_shared_gpu(process: &mut Process) {
+    if process.devices.len() != 1 {
+        return;
+    }
+    let working = process.working();
+    let submitters = process.threads.iter().filter(|(_, thread)| thread.submissions.0 > 0);
+    let mut waits: Vec<_> =
+        submitters.map(|(slot, thread)| (*slot, thread.spent[Activity::Wait])).collect();
+    waits.sort_by_key(|(_, wait)| Reverse(*wait));
+    for (slot, thread) in &mut process.threads {
+        let Some((_, busy)) = waits.iter().find(|(other, _)| other != slot) else { continue };
+        let free = 1.0 - busy.share_of(working);
+        thread.exposed = Spent::from_fn(|activity| thread.exposed[activity].times(free));
     }
 }
