@@ -35,26 +35,38 @@ KINDS = [
     ("WaitStream", r"StreamSynchronize"),
     ("WaitEvent", r"EventSynchronize"),
     ("RecordEvent", r"EventRecord(WithFlags)?"),
+    ("Allocate(Host)", r"MallocHost|HostAlloc|HostRegister|Mem(AllocHost|HostAlloc|HostRegister)"),
+    ("Allocate(Device)", r"Malloc.*|MemAlloc.*|MemCreate|(Mipmapped)?Array(3D)?Create"),
+    ("Free(Host)", r"(Mem)?(FreeHost|HostUnregister)"),
+    ("Free(Device)", r"Free.*|MemFree.*|MemRelease|(Mipmapped)?ArrayDestroy"),
+    ("LoadImage", r"(Module|Library)Load(Data.*|FatBinary)"),
+    ("LoadFile", r"ModuleLoad|LibraryLoadFromFile"),
+    ("Create(Module)", r"FuncLoad|LinkComplete|LinkAdd.*"),
+    ("Destroy(Module)", r"(Module|Library)Unload"),
+    ("LibraryModule", r"LibraryGetModule"),
     (
-        "Allocate",
-        r"Malloc.*|HostAlloc|HostRegister|MemAlloc.*|MemHostAlloc|MemHostRegister|MemCreate"
-        r"|(Mipmapped)?Array(3D)?Create",
+        "EndContext",
+        r"(Green)?CtxDestroy|CtxDetach|DevicePrimaryCtx(Reset|Release)|DeviceReset|ThreadExit",
     ),
+    ("Create(Stream)", r"StreamCreate.*"),
+    ("Destroy(Stream)", r"StreamDestroy"),
+    ("Create(Executable)", r"GraphInstantiate.*"),
+    ("Destroy(Executable)", r"GraphExecDestroy"),
+    ("Create(Texture)", r"Create(Texture|Surface)Object|(Tex|Surf)ObjectCreate"),
+    ("Destroy(Texture)", r"Destroy(Texture|Surface)Object|(Tex|Surf)ObjectDestroy"),
+    ("RegisterBuffer", r"GraphicsGLRegisterBuffer"),
     (
-        "Free",
-        r"Free.*|HostUnregister|MemFree.*|MemHostUnregister|MemRelease|(Mipmapped)?ArrayDestroy",
+        "Interop",
+        r"Graphics(E?GLRegisterImage|UnregisterResource|(Map|Unmap)Resources)"
+        r"|GL(Register|Unregister|Map|Unmap)BufferObject.*",
     ),
-    ("Load", r"ModuleLoad.*|LibraryLoad.*|FuncLoad|LinkComplete|LinkAdd.*"),
-    (
-        "Unload",
-        r"(Module|Library)Unload|CtxDestroy|DevicePrimaryCtx(Reset|Release)|DeviceReset|ThreadExit",
-    ),
+    ("Profile(true)", r"ProfilerStart"),
+    ("Profile(false)", r"ProfilerStop"),
     ("FindFunction", r"ModuleGetFunction"),
     ("FindKernel", r"LibraryGetKernel"),
     ("KernelFunction", r"KernelGetFunction"),
     ("BeginCapture", r"StreamBeginCapture.*"),
     ("EndCapture", r"StreamEndCapture"),
-    ("DestroyGraph", r"GraphExecDestroy"),
     ("SetContext", r"Ctx(Set|Push|Pop)Current|SetDevice"),
     ("LastError", r"(Get|PeekAt)LastError"),
     ("Poll", r"(Stream|Event)Query"),
@@ -78,12 +90,49 @@ KINDS = [
 # These are counted on every call and timed on a sample, so each needs counter cells.
 SAMPLED = {"SetContext", "LastError", "Poll", "Attribute", "Property", "State"}
 
+# What is hooked of the libraries and OpenGL: a kind, and names with their numbers of argument words.
+LIBRARIES = {
+    "Plan(Line)": "cufftPlan1d:4 cufftMakePlan1d:5",
+    "Plan(Plane)": "cufftPlan2d:4 cufftMakePlan2d:5",
+    "Plan(Volume)": "cufftPlan3d:5 cufftMakePlan3d:6",
+    "Plan(Many)": "cufftPlanMany:11 cufftMakePlanMany:12",
+    "Plan(Many64)": "cufftMakePlanMany64:12",
+    "Plan(Extended)": "cufftXtMakePlanMany:14",
+    "Create(FftPlan)": "cufftCreate:1",
+    "Destroy(FftPlan)": "cufftDestroy:1",
+    "Execute": "cufftExecC2C:4 cufftExecR2C:3 cufftExecC2R:3 cufftExecZ2Z:4 cufftExecD2Z:3"
+    " cufftExecZ2D:3 cufftXtExec:4",
+    "Create(Handle)": "cublasCreate:1 cublasLtCreate:1 cudnnCreate:1 cusolverDnCreate:1"
+    " cusparseCreate:1",
+    "Destroy(Handle)": "cublasDestroy:1 cublasLtDestroy:1 cudnnDestroy:1 cusolverDnDestroy:1"
+    " cusparseDestroy:1",
+    "Create(Generator)": "curandCreateGenerator:2 curandGenerateSeeds:1",
+    "Destroy(Generator)": "curandDestroyGenerator:1",
+    # An ncclUniqueId is passed by value, as 16 words on the stack.
+    "Create(Communicator)": "ncclCommInitRank:22 ncclCommInitRankConfig:22 ncclCommInitAll:3"
+    " ncclCommSplit:5",
+    "Destroy(Communicator)": "ncclCommDestroy:1 ncclCommAbort:1",
+    "Collective": "ncclAllReduce:7 ncclAllGather:6 ncclAlltoAll:6 ncclBcast:6 ncclBroadcast:7"
+    " ncclGather:7 ncclReduce:8 ncclReduceScatter:7 ncclScatter:7 ncclSend:6 ncclRecv:6"
+    " ncclGroupEnd:0",
+}
+# The runtime declares these in a package of their own.
+PROFILER = {"Profile(true)": "cudaProfilerStart:0", "Profile(false)": "cudaProfilerStop:0"}
+GL = {
+    "ProcAddress": "eglGetProcAddress:1 glXGetProcAddress:1 glXGetProcAddressARB:1",
+    "Interop": "glTexImage2D:9 glTexImage3D:10 glTexSubImage2D:9 glTexSubImage3D:11"
+    " glTextureSubImage2D:9 glTextureSubImage3D:11 glDrawPixels:5 glReadPixels:7 glGetTexImage:5"
+    " glGetTextureImage:6 glGetBufferSubData:4",
+    "Swap": "eglSwapBuffers:2 glXSwapBuffers:2",
+}
+
 
 @dataclass
 class Function:
     """One API name, with its parameter lists by the version that introduced each."""
 
     layer: str
+    kind: str
     variants: dict[int, list[str]] = field(default_factory=dict)
     stack_words: int = 0
 
@@ -119,14 +168,22 @@ def collect(folder: Path, functions: dict[str, Function]) -> None:
     for name, since, text in re.findall(driver, read(folder, "cuda*Typedefs.h"), re.DOTALL):
         if re.match(r"cuWGL|cuD3D", name):
             continue
-        function = functions.setdefault(name, Function("Driver"))
+        function = functions.setdefault(name, Function("Driver", kind_of(name)))
         function.variants[int(since)] = split_parameters(text)
         function.stack_words = max(function.stack_words, stack_words(split_parameters(text)))
     runtime = r"cudaError_t\s+CUDARTAPI\s+(cuda\w+?)(?:_v\d)?(?:_pt[sd][sz])?\(([^;{]*)\);"
     headers = read(folder, "cuda_runtime_api.h") + read(folder, "cuda_*_interop.h")
     for name, text in re.findall(runtime, headers):
-        function = functions.setdefault(name, Function("Runtime"))
+        function = functions.setdefault(name, Function("Runtime", kind_of(name)))
         function.stack_words = max(function.stack_words, stack_words(split_parameters(text)))
+
+
+def listed(layer: str, kinds: dict[str, str]) -> dict[str, Function]:
+    return {
+        name: Function(layer, kind, stack_words=max(0, int(words) - ARGUMENT_REGISTERS))
+        for kind, names in kinds.items()
+        for name, words in (entry.split(":") for entry in names.split())
+    }
 
 
 def kind_of(name: str) -> str:
@@ -165,14 +222,14 @@ def variant(name: str, since: int, parameters: list[str]) -> str:
 
 def table(functions: dict[str, Function]) -> str:
     # The attributes' cells come last, so that all the others share a page.
-    sampled = [name for name in sorted(functions) if kind_of(name) in SAMPLED]
+    sampled = [name for name in sorted(functions) if functions[name].kind in SAMPLED]
     first_cells, cells = {}, 0
     for name in sorted(sampled, key=lambda name: kind_of(name) == "Attribute"):
         first_cells[name] = cells
         cells += ATTRIBUTE_CELLS if kind_of(name) == "Attribute" else 1
     rows = []
     for name, function in sorted(functions.items()):
-        kind = kind_of(name)
+        kind = function.kind
         cell = f"Some({first_cells[name]})" if name in first_cells else "None"
         variants = ", ".join(variant(name, *item) for item in sorted(function.variants.items()))
         words = function.stack_words
@@ -180,7 +237,8 @@ def table(functions: dict[str, Function]) -> str:
     newest = max(since for function in functions.values() for since in function.variants)
     return (
         f"{BANNER}\n"
-        "use super::{Direction::*, Function, Kind::*, LaunchForm::*, Layer::*, Size::*, f, v};\n\n"
+        "use super::{Direction::*, Function, Kind::*, LaunchForm::*, Layer::*, Memory::*, f, v};\n"
+        "use super::{PlanForm::*, Size::*, Thing::*};\n\n"
         "/// The newest CUDA version whose declarations the table holds.\n"
         f"pub const NEWEST_VERSION: u32 = {newest};\n"
         "/// How many counter cells the sampled functions use.\n"
@@ -204,7 +262,7 @@ def main() -> None:
     if len(sys.argv) < 3:
         sys.exit(__doc__)
     output, *folders = map(Path, sys.argv[1:])
-    functions: dict[str, Function] = {}
+    functions = listed("Library", LIBRARIES) | listed("Gl", GL) | listed("Runtime", PROFILER)
     for folder in folders:
         if not (folder / "cudaTypedefs.h").is_file():
             sys.exit(f"{folder} has no cudaTypedefs.h: name a CUDA include folder")

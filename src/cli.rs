@@ -3,7 +3,8 @@
 use clap::builder::PossibleValuesParser;
 use clap::{Parser, Subcommand};
 use cuwhy::launch::Recording;
-use cuwhy::view::Format;
+use cuwhy::report::Reading;
+use cuwhy::view::{Format, explain};
 use cuwhy_format::settings;
 use cuwhy_test_catalog::APPS;
 use std::ffi::OsString;
@@ -34,6 +35,8 @@ pub enum Verb {
         /// The trace's folder
         #[arg(value_name = "DIR")]
         trace: PathBuf,
+        #[command(flatten)]
+        reading: Reading,
         #[arg(long, value_enum, default_value_t)]
         format: Format,
         /// Write to this file, not to stdout
@@ -51,7 +54,7 @@ pub enum Verb {
     },
     /// Run a bundled faulty program and show its report; needs no GPU
     Demo {
-        #[arg(default_value = APPS[0].name, value_parser = PossibleValuesParser::new(APPS.iter().map(|app| app.name)))]
+        #[arg(default_value = APPS[0].name, hide_possible_values = true, value_parser = PossibleValuesParser::new(APPS.iter().map(|app| app.name)))]
         app: String,
         /// List the programs
         #[arg(long)]
@@ -64,6 +67,21 @@ pub enum Verb {
         /// Keep the trace in this folder
         #[arg(short, long, value_name = "DIR")]
         output: Option<PathBuf>,
+    },
+    /// Run every bundled program, and check each against its known answers
+    Smoke {
+        /// Fail if there is no GPU, and do not use the simulated driver in its place
+        #[arg(long)]
+        require_gpu: bool,
+        /// Write the results to this file too, as JUnit XML
+        #[arg(long, value_name = "FILE")]
+        junit: Option<PathBuf>,
+    },
+    /// Say what a finding means, when it is raised and how to cure it
+    Explain {
+        /// Without one, they are listed
+        #[arg(value_name = "ID", hide_possible_values = true, ignore_case = true, value_parser = PossibleValuesParser::new(explain::ids()))]
+        id: Option<String>,
     },
 }
 

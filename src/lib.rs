@@ -5,6 +5,8 @@ pub mod launch;
 pub mod report;
 pub mod rules;
 pub mod sites;
+pub mod smoke;
+pub mod suite;
 pub mod trace;
 pub mod units;
 pub mod view;

@@ -5,11 +5,10 @@ use clap::Parser;
 use clap::error::ErrorKind;
 use cli::{Cli, Verb};
 use cuwhy::launch::{self, Folder, NotStarted, Recording, bundle};
-use cuwhy::report::Report;
-use cuwhy::sites::Symbols;
-use cuwhy::trace::{self, run_record::Exit};
+use cuwhy::report::{Reading, Report};
+use cuwhy::trace;
 use cuwhy::view::{self, Format, Page, plain};
-use cuwhy_test_catalog::APPS;
+use cuwhy_test_catalog::{APPS, App, Stage};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
@@ -38,12 +37,16 @@ fn main() -> ExitCode {
     let done = |()| ExitCode::SUCCESS;
     let result = match verb {
         Verb::Run { output, recording, command } => run(output, &recording, &command),
-        Verb::Report { trace, format, output } => report(&trace, format, output).map(done),
+        Verb::Report { trace, reading, format, output } => {
+            report(&trace, &reading, format, output).map(done)
+        }
         Verb::Lib { output, simulated_driver } => lib(output, simulated_driver).map(done),
         Verb::Demo { list: true, .. } => list_apps().map(done),
         Verb::Demo { app, cured, format, output, .. } => {
             demo(&app, cured, format, output).map(done)
         }
+        Verb::Smoke { require_gpu, junit } => smoke(require_gpu, junit),
+        Verb::Explain { id } => explain(id.as_deref()).map(done),
     };
     result.unwrap_or_else(|error| {
         match (error.downcast_ref::<NotStarted>(), error.downcast_ref::<io::Error>()) {
@@ -65,8 +68,7 @@ fn show(
     trace: Option<&Path>,
     mut to: impl Write + AsFd,
 ) -> io::Result<()> {
-    let columns = terminal_size::terminal_size_of(&to).map(|(width, _)| width.0.into());
-    view::write(report, format, &Page { columns, trace }, &mut to)
+    view::write(report, format, &Page { trace, ..Page::of(&to) }, &mut to)
 }
 
 fn run(output: Option<PathBuf>, recording: &Recording, words: &[OsString]) -> Result<ExitCode> {
@@ -85,17 +87,10 @@ fn run(output: Option<PathBuf>, recording: &Recording, words: &[OsString]) -> Re
     Ok(launch::end_as(recorded.exit))
 }
 
-fn report(path: &Path, format: Format, output: Option<PathBuf>) -> Result<()> {
-    let trace = trace::read(path)?;
-    let names = trace.run.as_ref().map(|run| run.names.clone()).unwrap_or_default();
-    let report = Report::new(&trace, &mut Symbols::new(names));
+fn report(path: &Path, reading: &Reading, format: Format, output: Option<PathBuf>) -> Result<()> {
+    let report = Report::read(path, reading)?;
     let Some(output) = output else { return Ok(show(&report, format, Some(path), io::stdout())?) };
-    ensure!(
-        !trace::is_trace_file(&output),
-        "{} is part of a trace: choose another file",
-        output.display()
-    );
-    (File::create(&output).and_then(|file| show(&report, format, Some(path), file)))
+    show(&report, format, Some(path), create(&output)?)
         .with_context(|| format!("cannot write {}", output.display()))
 }
 
@@ -110,14 +105,39 @@ fn lib(output: Option<PathBuf>, simulated_driver: bool) -> Result<()> {
 }
 
 fn list_apps() -> Result<()> {
-    APPS.iter().try_for_each(|app| Ok(writeln!(io::stdout(), "{:18}{}", app.name, app.fault)?))
+    let note = |app: &App| if app.stage == Stage::Simulated { " (always simulated)" } else { "" };
+    APPS.iter().try_for_each(|app| {
+        Ok(writeln!(io::stdout(), "{:18}{}{}", app.name, app.fault, note(app))?)
+    })
 }
 
 fn demo(name: &str, cured: bool, format: Format, output: Option<PathBuf>) -> Result<()> {
     let app = APPS.iter().find(|app| app.name == name).context("there is no such app")?;
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let folder = Folder::at(output.as_deref().unwrap_or(scratch.path()), false)?;
-    let recorded = launch::demo::record(app, cured, &folder)?;
-    ensure!(recorded.exit == Exit::Code(0), "the test app {name} did not run to its end");
-    Ok(show(&recorded.report?, format, output.as_deref(), io::stdout())?)
+    let report = launch::demo::record(app, cured, &folder, launch::demo::has_gpu())?;
+    Ok(show(&report, format, output.as_deref(), io::stdout())?)
+}
+
+fn smoke(require_gpu: bool, junit: Option<PathBuf>) -> Result<ExitCode> {
+    let has_gpu = launch::demo::has_gpu();
+    ensure!(has_gpu || !require_gpu, "--require-gpu was given, and there is no GPU");
+    let junit = junit.map(|path| create(&path)).transpose()?;
+    let suite = cuwhy::smoke::run(has_gpu, &mut io::stdout())?;
+    junit.map(|file| suite.write_junit(file)).transpose()?;
+    Ok(ExitCode::from(u8::from(suite.failures() > 0)))
+}
+
+fn explain(id: Option<&str>) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{}", view::explain::render(id, &Page::of(&io::stdout())))?)
+}
+
+/// A file for results, which is never part of a trace.
+fn create(path: &Path) -> Result<File> {
+    ensure!(
+        !trace::is_trace_file(path),
+        "{} is part of a trace: choose another file",
+        path.display()
+    );
+    File::create(path).with_context(|| format!("cannot write {}", path.display()))
 }

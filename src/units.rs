@@ -67,6 +67,32 @@ impl Nanos {
         Self(millis * 1_000_000)
     }
 
+    /// As a Unix time.
+    pub fn now() -> Self {
+        Self(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64)
+    }
+
+    /// Reads a time such as `1.5s`, `200 ms` or `2m`. A bare number is seconds.
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let text = text.trim();
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let scale = match unit.to_lowercase().as_str() {
+            "ns" => Some(1.0),
+            "us" | "µs" | "μs" => Some(1e3),
+            "ms" => Some(1e6),
+            "" | "s" | "sec" => Some(1e9),
+            "m" | "min" => Some(60e9),
+            "h" => Some(3600e9),
+            _ => None,
+        };
+        let time =
+            scale.zip(number.trim().parse::<f64>().ok()).map(|(scale, number)| scale * number);
+        Ok(Self(
+            time.filter(|time| *time >= 0.0).ok_or("expected a time such as 1.5s, 200ms or 2m")?
+                as u64,
+        ))
+    }
+
     pub fn per(self, count: Count) -> Self {
         Self(self.0 / count.0.max(1))
     }

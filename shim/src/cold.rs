@@ -10,6 +10,7 @@ use crate::trace::Trace;
 use crate::{cpu, live, os};
 use cuwhy_format::definition::{Area, Definition, Gap};
 use parking_lot::{Mutex, MutexGuard};
+use rustc_hash::FxHashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 const PATIENCE: Duration = Duration::from_secs(20);
 const LONGEST_NAP: Duration = Duration::from_millis(2);
 const MOST_FACTS: usize = 2048;
+const MOST_LABELS: usize = 1024;
 
 #[derive(Default)]
 pub struct Shared {
@@ -25,6 +27,7 @@ pub struct Shared {
     pub handles: Handles,
     /// What has been learnt about the process. A forked child's trace starts with these too.
     facts: Vec<Definition>,
+    labels: FxHashMap<String, u32>,
     trace: Option<Trace>,
 }
 
@@ -57,12 +60,26 @@ impl Shared {
     }
 
     pub fn note(&mut self, fact: Definition) {
-        if self.facts.len() < MOST_FACTS && !self.facts.contains(&fact) {
-            if let Some(trace) = self.trace() {
-                trace.define(&fact);
-            }
-            self.facts.push(fact);
+        if self.facts.len() < MOST_FACTS + self.labels.len() && !self.facts.contains(&fact) {
+            self.add_fact(fact);
         }
+    }
+
+    fn add_fact(&mut self, fact: Definition) {
+        if let Some(trace) = self.trace() {
+            trace.define(&fact);
+        }
+        self.facts.push(fact);
+    }
+
+    /// The label's number, or 0 when the table is full.
+    pub fn label(&mut self, text: String) -> u32 {
+        let next = self.labels.len() as u32 + 1;
+        if self.labels.len() < MOST_LABELS && !self.labels.contains_key(&text) {
+            self.labels.insert(text.clone(), next);
+            self.add_fact(Definition::Label(next, text.clone()));
+        }
+        self.labels.get(&text).copied().unwrap_or(0)
     }
 
     /// Defines the functions, newer than the table, that have been hooked since the last call.

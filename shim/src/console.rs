@@ -7,7 +7,7 @@ use crate::{cold, os};
 use cuwhy_format::Word;
 use cuwhy_format::api::Direction;
 use cuwhy_format::event::{Detail, Event};
-use cuwhy_format::layout::{CONSOLE, ConsoleKind, Header};
+use cuwhy_format::layout::{CONSOLE, ConsoleKind, ConsoleTable, Header};
 use cuwhy_format::row::{Class, RowKey};
 
 /// A descriptor can be redirected at any time. Some milliseconds, on any clock.
@@ -42,18 +42,23 @@ fn record(live: &Live, fd: i32, bytes: u64, start: u64, end: u64, lock: Option<u
     }
     let ticks = end.saturating_sub(start);
     let header = live.header();
-    let table = header.map_or(&live.early_console, |header| &header.console);
     let index = fd as usize - 1;
-    let totals = &table[index][kind(&live.console_kinds[index], fd, end) as usize];
-    totals.writes.add_shared(1);
-    totals.bytes.add_shared(bytes);
-    totals.ticks.add_shared(ticks);
-
-    let Some(header) = header else { return };
+    let kind = kind(&live.console_kinds[index], fd, end) as usize;
+    let add_shared = |table: &ConsoleTable| {
+        let totals = &table[index][kind];
+        totals.writes.add_shared(1);
+        totals.bytes.add_shared(bytes);
+        totals.ticks.add_shared(ticks);
+    };
+    let Some(header) = header else { return add_shared(&live.early_console) };
     let lasted = |us: u64| ticks * 1_000_000 >= us * header.clock.ticks_per_second.get();
     let is_stall = ticks > u64::from(u32::MAX) || lasted(STALL_US);
     let is_long = is_stall && (ticks > u64::from(u32::MAX) || lasted(LONG_STALL_US));
     let charge = |thread: &mut Thread| {
+        let totals = &thread.slot.console[index][kind];
+        totals.writes.add(1);
+        totals.bytes.add(bytes);
+        totals.ticks.add(ticks);
         thread.slot.console_ticks.add(ticks);
         thread.slot.stderr_ticks.add(ticks * index as u64);
         if is_stall {
@@ -65,7 +70,7 @@ fn record(live: &Live, fd: i32, bytes: u64, start: u64, end: u64, lock: Option<u
     if is_long && !os::thread::is_on_signal_stack() {
         thread::admit_if_free();
     }
-    thread::with_existing(charge);
+    thread::with_existing(charge).unwrap_or_else(|| add_shared(&header.console));
     if let Some(lock) = lock.filter(|_| is_long) {
         charge_waiters(lock, start, end);
     }

@@ -61,6 +61,10 @@ pub fn get(index: usize) -> &'static Hook {
     unsafe { &*entry(index) }
 }
 
+pub fn index_of(hook: &Hook) -> usize {
+    (std::ptr::from_ref(hook).addr() - TABLE.0.get().addr()) / size_of::<Hook>()
+}
+
 /// The address that was given out for each hook, or 0; and how many entries have ever been used.
 static STAND_INS: [AtomicUsize; HOOKS] = [const { AtomicUsize::new(0) }; _];
 static USED: AtomicUsize = AtomicUsize::new(0);
@@ -194,7 +198,7 @@ fn describe(symbol: Symbol, function: FunctionId, real: usize) -> Hook {
         stack_words: known.map_or(0, |known| known.stack_words),
         spare_words: match (known, variant, symbol.layer) {
             (_, Some(_), _) => 0,
-            (Some(_), _, Layer::Runtime) => LATER_ARGUMENTS,
+            (Some(_), _, Layer::Runtime | Layer::Library | Layer::Gl) => LATER_ARGUMENTS,
             _ => MOST_STACK_WORDS as u8,
         },
         variant,

@@ -1,6 +1,7 @@
 //! The few process-wide values that hot paths read. A forked child finds them all zero, so it
 //! cannot write into its parent's trace.
 
+use crate::gpu::pool::Gpu;
 use crate::os;
 use cuwhy_format::Word;
 use cuwhy_format::layout::{ConsoleTable, Header, MOST_FUNCTIONS, Tally};
@@ -24,6 +25,10 @@ pub struct Live {
     pub console_kinds: [(Word, Word); 2],
     /// Console writes before the first CUDA call, when there is no trace yet.
     pub early_console: ConsoleTable,
+    /// The process's CPU time in ticks, and when it was read.
+    pub cpu_ticks: Word,
+    pub cpu_read_at: Word,
+    pub gpu: Gpu,
 }
 
 static LIVE: AtomicPtr<Live> = AtomicPtr::new(std::ptr::null_mut());
@@ -46,7 +51,9 @@ pub fn reset_in_child() {
     let live = LIVE.load(Ordering::Acquire);
     // SAFETY: a forked child has one thread, and zeros are a valid `Live`.
     unsafe {
-        live.write_bytes(0, 1);
+        if !os::memory::kernel_wipes_on_fork() {
+            live.write_bytes(0, 1);
+        }
         (*live).born_monotonic_ns.set(os::clock::monotonic_ns());
     }
 }

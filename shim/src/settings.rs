@@ -1,6 +1,6 @@
 //! The user's instructions, read once, before the program can change its environment.
 
-use cuwhy_format::settings as names;
+use cuwhy_format::settings::{self as names, GpuTiming};
 use once_cell::race::OnceBox;
 use std::env::var_os;
 use std::path::PathBuf;
@@ -8,6 +8,7 @@ use std::path::PathBuf;
 pub struct Settings {
     pub folder: PathBuf,
     pub max_size: Option<Result<u64, String>>,
+    pub gpu: Result<GpuTiming, &'static str>,
     pub patch: bool,
     pub share: bool,
 }
@@ -25,6 +26,8 @@ pub fn read() -> Option<&'static Settings> {
         folder: std::path::absolute(var_os(names::DIR)?).ok()?,
         max_size: var_os(names::MAX_SIZE)
             .map(|size| names::parse_max_size(&size.to_string_lossy())),
+        gpu: var_os(names::GPU)
+            .map_or(Ok(GpuTiming::Sampled), |it| GpuTiming::parse(&it.to_string_lossy())),
         patch: var_os(names::PATCH).is_none_or(|value| value != "0"),
         share: var_os(names::SHARE).is_some_and(|value| value == "1"),
     };

@@ -1,19 +1,30 @@
 //! Runs a bundled test app: on the GPU if there is one, and otherwise on the simulated driver.
 
-use super::{Folder, Recorded, Recording, bundle};
-use anyhow::Result;
-use cuwhy_test_catalog::App;
+use super::{Folder, Recording, bundle};
+use crate::report::Report;
+use crate::trace::run_record::Exit;
+use anyhow::{Result, ensure};
+use cuwhy_test_catalog::{App, SCENARIO, Stage};
 use nix::pty::openpty;
 use nix::sys::signal::SigSet;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::os::fd::OwnedFd;
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 /// A terminal over a slow link, or one that is busy scrolling.
 const SLOW_TERMINAL_BYTES_PER_MS: usize = 100;
+
+/// Threads that start in `work` leave signals to the one that waits for the program.
+fn without_signals<R>(work: impl FnOnce() -> R) -> Result<R> {
+    let earlier_mask = SigSet::all().thread_swap_mask(nix::sys::signal::SigmaskHow::SIG_BLOCK)?;
+    let result = work();
+    earlier_mask.thread_set_mask()?;
+    Ok(result)
+}
 
 pub fn has_gpu() -> bool {
     let ask = || -> Result<bool, libloading::Error> {
@@ -24,10 +35,11 @@ pub fn has_gpu() -> bool {
             let init = driver.get::<unsafe extern "C" fn(u32) -> u32>(b"cuInit")?;
             let device_count =
                 driver.get::<unsafe extern "C" fn(*mut i32) -> u32>(b"cuDeviceGetCount")?;
-            Ok(init(0) == 0 && device_count(&mut count) == 0 && count > 0)
+            let is_simulated = driver.get::<*const ()>(b"cuwhy_simulated_driver").is_ok();
+            Ok(!is_simulated && init(0) == 0 && device_count(&mut count) == 0 && count > 0)
         }
     };
-    ask().unwrap_or(false)
+    matches!(without_signals(ask), Ok(Ok(true)))
 }
 
 /// The writing end of a terminal whose output is read slowly and thrown away.
@@ -45,19 +57,64 @@ fn slow_terminal() -> Result<OwnedFd> {
     Ok(writer)
 }
 
-pub fn record(app: &App, cured: bool, folder: &Folder) -> Result<Recorded> {
+/// Another process that keeps the GPU busy for as long as this lives.
+struct Neighbour(Child);
+
+impl Neighbour {
+    fn start(mut command: Command) -> Result<Self> {
+        let mut neighbour =
+            Self(command.arg("--helper").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
+        let line = neighbour.0.stdout.take().and_then(|ready| BufReader::new(ready).lines().next());
+        ensure!(line.is_some(), "the neighbour did not start");
+        Ok(neighbour)
+    }
+}
+
+impl Drop for Neighbour {
+    fn drop(&mut self) {
+        // Waiting closes its stdin, which ends it.
+        let _reaped = self.0.wait();
+    }
+}
+
+fn set_simulated_heat(driver: &Path, is_hot: bool) -> Result<()> {
+    // SAFETY: it is the bundled driver, which has that function. It stays loaded, to serve as NVML.
+    unsafe {
+        let driver = std::mem::ManuallyDrop::new(libloading::Library::new(driver)?);
+        driver.get::<unsafe extern "C" fn(bool)>(b"cuwhy_simulate_heat")?(is_hot);
+    }
+    Ok(())
+}
+
+/// It fails if the app does, as when its kernels' results are wrong.
+pub fn record(app: &App, cured: bool, folder: &Folder, has_gpu: bool) -> Result<Report> {
     let mut shown = vec![OsString::from(app.name)];
     shown.extend(cured.then(|| "--cured".into()));
-    let mut command = Command::new(bundle::test_apps()?);
-    command.args(&shown);
-    // Threads that start here, the driver's too, must leave signals to the one that waits.
-    let earlier_mask = SigSet::all().thread_swap_mask(nix::sys::signal::SigmaskHow::SIG_BLOCK)?;
-    if !has_gpu() {
-        command
-            .env("LD_LIBRARY_PATH", bundle::simulated_driver()?)
-            .env_remove("CUDA_VISIBLE_DEVICES");
+    let simulated =
+        (!has_gpu || app.stage == Stage::Simulated).then(bundle::simulated_driver).transpose()?;
+    let command = || -> Result<Command> {
+        let mut command = Command::new(bundle::test_apps()?);
+        command.args(&shown).stdout(Stdio::null());
+        if let Some(driver) = &simulated {
+            command.env("LD_LIBRARY_PATH", driver).env_remove("CUDA_VISIBLE_DEVICES");
+            // Windows is still Windows once the app is cured.
+            command.envs((!cured || app.name == "wddm-batching").then_some((SCENARIO, app.name)));
+        }
+        Ok(command)
+    };
+    let nvml = simulated.as_ref().map(|folder| folder.join("libcuda.so.1"));
+    nvml.as_ref()
+        .map(|nvml| set_simulated_heat(nvml, app.name == "gpu-throttled" && !cured))
+        .transpose()?;
+    let _neighbour = (app.stage == Stage::Neighbour && !cured)
+        .then(|| Neighbour::start(command()?))
+        .transpose()?;
+    let mut command = command()?;
+    if app.stage == Stage::SlowTerminal {
+        command.stdout(without_signals(slow_terminal)??);
     }
-    command.stdout(if app.needs_slow_terminal { slow_terminal()?.into() } else { Stdio::null() });
-    earlier_mask.thread_set_mask()?;
-    super::record(command, &shown, folder, &Recording::default(), || ())
+    let recorded =
+        super::record(command, &shown, folder, &Recording { nvml, ..Recording::default() }, || ())?;
+    ensure!(recorded.exit == Exit::Code(0), "the test app {} did not run to its end", app.name);
+    recorded.report
 }

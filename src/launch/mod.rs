@@ -6,6 +6,7 @@ pub mod demo;
 mod folder;
 mod inherited;
 mod inspect;
+mod monitor;
 mod watch;
 
 use crate::report::Report;
@@ -15,25 +16,39 @@ use crate::trace::run_record::{Exit, RunRecord};
 use crate::units::Nanos;
 use anyhow::Result;
 pub use child::{end_as, release_streams};
+use cuwhy_format::settings::GpuTiming;
 use cuwhy_format::{privacy, settings};
 pub use folder::Folder;
+use monitor::Monitor;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant};
 use std::{env, fmt, io};
 use watch::Watch;
 
-/// The options that the shim takes. Each has a `CUWHY_*` variable, for use without a launcher.
+/// How often the record is written while the program runs, for a report made meanwhile.
+const SAVE_PERIOD: Duration = Duration::from_secs(2);
+
+/// The options of a recording. Each that the shim takes has a `CUWHY_*` variable, for use without a launcher.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Recording {
+    /// How to time work on the GPU: sampled, exact (through CUPTI) or off [default: sampled]
+    #[arg(long, value_name = "MODE", env = settings::GPU, value_parser = GpuTiming::parse)]
+    pub gpu: Option<GpuTiming>,
     /// The most that each process's trace may take, such as 64M [default: 128M].
     #[arg(long, value_name = "SIZE", env = settings::MAX_SIZE, value_parser = settings::parse_max_size)]
     pub max_size: Option<u64>,
     /// Give the trace the permissions of an ordinary file, not just its owner's.
     #[arg(long, env = settings::SHARE, value_parser = clap::builder::FalseyValueParser::new())]
     pub share: bool,
+    /// A folder of unstripped or debug files, for sites in stripped programs
+    #[arg(long, value_name = "DIR", value_parser = crate::sites::symbol_folder)]
+    pub symbols: Vec<PathBuf>,
+    /// Stands in for the system's NVML.
+    #[arg(skip)]
+    pub nvml: Option<PathBuf>,
 }
 
 /// The program could not be started, which a shell reports with a status of its own.
@@ -83,9 +98,13 @@ fn instrument(
     options: &Recording,
     uses_asan: bool,
 ) -> Result<()> {
+    let shim = bundle::shim()?;
     command
-        .env("LD_PRELOAD", preload_list(&bundle::shim()?))
+        .env("LD_PRELOAD", preload_list(&shim))
         .env(settings::DIR, std::path::absolute(folder.path())?);
+    // A profiler that listens to NVTX already keeps it.
+    command.envs(env::var_os(settings::NVTX).is_none().then_some((settings::NVTX, &shim)));
+    command.envs(options.gpu.map(|gpu| (settings::GPU, GpuTiming::NAMES[gpu as usize])));
     command.envs(options.max_size.map(|size| (settings::MAX_SIZE, size.to_string())));
     command.envs(options.share.then_some((settings::SHARE, "1")));
     // The shim asks for this too, but a program with default options of its own overrides it.
@@ -111,7 +130,7 @@ pub fn record(
         command: privacy::mask_command(
             shown.iter().map(|argument| argument.to_string_lossy().into()),
         ),
-        start_unix_ns: Nanos(SystemTime::UNIX_EPOCH.elapsed()?.as_nanos() as u64),
+        start_unix_ns: Nanos::now(),
         ..RunRecord::default()
     };
     let start = Instant::now();
@@ -123,19 +142,35 @@ pub fn record(
         .inspect_err(|_| folder.remove_if_new())?;
     once_started();
     run.pid = Some(child.pid().into());
-    let exit = child.wait(|pid| watch.look(pid))?;
+    let monitor = Monitor::start(child.pid(), options.nvml.clone());
+    let mut saved = Instant::now();
+    let exit = child.wait(|pid| {
+        watch.look(pid, folder.path());
+        if saved.elapsed() >= SAVE_PERIOD {
+            (run.machine, run.busy_helpers_unix_ns) =
+                (Some(monitor.so_far()), watch.busy_helpers.clone());
+            let _ = folder.update(&run);
+            saved = Instant::now();
+        }
+    })?;
+    (run.machine, run.busy_helpers_unix_ns) = (Some(monitor.so_far()), watch.busy_helpers.clone());
     run.wall_ns = Some(Nanos(start.elapsed().as_nanos() as u64));
     run.exit = Some(exit);
-    Ok(Recorded { exit, report: report_and_store(run, watch, folder) })
+    Ok(Recorded { exit, report: report_and_store(run, watch, folder, options) })
 }
 
-fn report_and_store(mut run: RunRecord, watch: Watch, folder: &Folder) -> Result<Report> {
+fn report_and_store(
+    mut run: RunRecord,
+    watch: Watch,
+    folder: &Folder,
+    options: &Recording,
+) -> Result<Report> {
     folder.gather();
-    let mut trace = trace::read(folder.path())?;
+    let mut trace = trace::read_after(folder.path(), run.clone())?;
     run.unobserved =
         watch.finish(|pid| trace.processes.iter().any(|process| process.pid == u64::from(pid)));
     trace.run = Some(run.clone());
-    let mut symbols = Symbols::default();
+    let mut symbols = Symbols::new(Default::default(), options.symbols.clone());
     let report = Report::new(&trace, &mut symbols);
     run.names = symbols.names;
     // On a full disk the earlier record stays, and the report is still worth showing.

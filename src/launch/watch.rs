@@ -1,15 +1,41 @@
 //! Looks through the program's descendants for any that the shim is not recording, since those
-//! cannot say so themselves. One that lives for only a moment can be missed.
+//! cannot say so themselves, and for those that compute for it. One that lives for only a moment
+//! can be missed.
 
 use super::{bundle, inspect};
 use crate::trace::run_record::Unobserved;
+use crate::units::Nanos;
 use cuwhy_format::settings;
 use nix::unistd::geteuid;
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 const MOST_UNOBSERVED: usize = 32;
+const MOST_BUSY_SPANS: usize = 4096;
+/// `/proc` counts CPU time in these, whatever the kernel's own tick.
+const USER_TICK: Nanos = Nanos::millis(10);
+
+pub struct Stat {
+    pub name: String,
+    pub parent: u32,
+    cpu: Nanos,
+}
+
+impl Stat {
+    pub fn of(pid: u32) -> Option<Self> {
+        let text = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let text = String::from_utf8_lossy(&text);
+        let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
+        let field = |index| rest.split(' ').nth(index)?.parse::<u64>().ok();
+        Some(Self {
+            name: name.into(),
+            parent: field(1)? as u32,
+            cpu: USER_TICK.times((field(11)? + field(12)?) as f64),
+        })
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Verdict {
@@ -23,6 +49,9 @@ pub struct Watch {
     verdicts: HashMap<(u32, PathBuf), Verdict>,
     other_users: BTreeMap<u32, PathBuf>,
     unobserved: Vec<Unobserved>,
+    /// The CPU time of each descendant that has no trace, at the last look.
+    helpers: (Nanos, HashMap<u32, Nanos>),
+    pub busy_helpers: Vec<Range<Nanos>>,
 }
 
 fn children(pid: u32) -> Vec<u32> {
@@ -86,7 +115,27 @@ impl Watch {
         self.unobserved.extend(entry);
     }
 
-    pub fn look(&mut self, root: u32) {
+    fn note_helpers(&mut self, folder: &Path) {
+        let files = crate::trace::process_files(folder).unwrap_or_default();
+        let pid_of = |file: &PathBuf| file.file_name()?.to_str()?.split_once('-')?.0.parse().ok();
+        let traced: Vec<u32> = files.iter().filter_map(pid_of).collect();
+        let helpers = self.verdicts.keys().map(|(pid, _)| *pid).filter(|pid| !traced.contains(pid));
+        let times = helpers.filter_map(|pid| Some((pid, Stat::of(pid)?.cpu))).collect();
+        let (since, earlier) = std::mem::replace(&mut self.helpers, (Nanos::now(), times));
+        let (now, times) = &self.helpers;
+        let used: Nanos = times
+            .iter()
+            .map(|(pid, cpu)| *cpu - earlier.get(pid).copied().unwrap_or_default())
+            .sum();
+        let is_full = self.busy_helpers.len() == MOST_BUSY_SPANS;
+        match self.busy_helpers.last_mut() {
+            _ if used.share_of(*now - since) < 0.5 => {}
+            Some(last) if last.end == since => last.end = *now,
+            _ => self.busy_helpers.extend((!is_full).then_some(since..*now)),
+        }
+    }
+
+    pub fn look(&mut self, root: u32, folder: &Path) {
         let earlier = std::mem::take(&mut self.verdicts);
         let mut pending = vec![root];
         while let Some(pid) = pending.pop() {
@@ -106,5 +155,6 @@ impl Watch {
             };
             self.verdicts.insert(key, verdict);
         }
+        self.note_helpers(folder);
     }
 }

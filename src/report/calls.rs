@@ -1,6 +1,7 @@
 //! Calls, failures and console writes, summed over the processes.
 
 use crate::rules::failures;
+use crate::sites::{Site, Symbols};
 use crate::trace::durations::Durations;
 use crate::trace::model::{self, Process};
 use crate::units::{Bytes, Count, Nanos};
@@ -26,9 +27,10 @@ pub struct Call {
     pub p50_ns: Option<Nanos>,
     pub p99_ns: Option<Nanos>,
     pub max_ns: Option<Nanos>,
+    pub site: Option<Site>,
 }
 
-pub fn calls(processes: &[Process]) -> Vec<Call> {
+pub fn calls(processes: &[Process], symbols: &mut Symbols) -> Vec<Call> {
     let mut groups: BTreeMap<_, (Vec<&model::Calls>, Durations)> = BTreeMap::new();
     for process in processes {
         for calls in &process.calls {
@@ -48,7 +50,10 @@ pub fn calls(processes: &[Process]) -> Vec<Call> {
         let time = |part: fn(&model::Calls) -> Nanos| {
             (timed.0 > 0).then(|| group.iter().map(|calls| part(calls)).sum())
         };
-        Call {
+        let outermost = group.iter().filter(|calls| !calls.nested && calls.site.is_some());
+        let stack =
+            outermost.max_by_key(|calls| calls.measured).and_then(|calls| calls.site.clone());
+        let call = Call {
             name: name.clone(),
             layer,
             count,
@@ -60,17 +65,25 @@ pub fn calls(processes: &[Process]) -> Vec<Call> {
                 .filter(|_| timed < count)
                 .map(Into::into),
             self_ns: time(|calls| calls.own),
-            outermost_ns: time(|calls| {
-                if calls.nested { Nanos::ZERO } else { calls.measured + calls.estimated }
+            outermost_ns: time(|calls| match calls.function.kind {
+                _ if calls.nested => Nanos::ZERO,
+                kind if kind.is_transparent() => calls.own,
+                _ => calls.measured + calls.estimated,
             }),
             p50_ns: durations.quantile(0.5),
             p99_ns: durations.quantile(0.99),
             max_ns: durations.max,
-        }
+            site: None,
+        };
+        (call, stack)
     };
-    let mut calls: Vec<_> = groups.into_iter().map(sum).filter(|call| call.count.0 > 0).collect();
-    calls.sort_by_key(|call| Reverse((call.outermost_ns, call.total_ns)));
-    calls
+    let mut calls: Vec<_> =
+        groups.into_iter().map(sum).filter(|(call, _)| call.count.0 > 0).collect();
+    calls.sort_by_key(|(call, _)| Reverse((call.outermost_ns, call.total_ns)));
+    for (call, stack) in calls.iter_mut().take(super::kernels::MOST_SITES) {
+        call.site = stack.as_ref().and_then(|stack| symbols.site(stack));
+    }
+    calls.into_iter().map(|(call, _)| call).collect()
 }
 
 #[derive(Serialize)]

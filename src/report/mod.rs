@@ -3,24 +3,30 @@
 
 mod calls;
 mod coverage;
+mod kernels;
 mod machine;
 mod processes;
 mod work;
 
 use crate::rules::{self, Severity};
 use crate::sites::{Site, Symbols};
-use crate::trace::model::Trace;
+use crate::trace::Selection;
+use crate::trace::gpu_time::GpuTime;
+use crate::trace::model::{self, Trace};
 use crate::trace::run_record::Exit;
 use crate::units::Nanos;
 pub use calls::{Call, Console, Failure};
 pub use coverage::{Coverage, Extent};
+use cuwhy_format::api::Kind;
 use cuwhy_format::ledger::Activity;
+pub use kernels::{Facts, Graph, Kernel, ShapeCount};
 pub use machine::{Device, System};
 pub use processes::Process;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::ops::Range;
-pub use work::{Copies, Graph, Kernel};
+use std::path::{Path, PathBuf};
+pub use work::{Copies, Frames, Named};
 
 const SCHEMA: u32 = 1;
 
@@ -33,6 +39,12 @@ pub struct Report {
     pub wall_ns: Option<Nanos>,
     pub startup_ns: Option<Nanos>,
     pub working_ns: Option<Nanos>,
+    pub warmup_ns: Option<Nanos>,
+    pub idle_ns: Option<Nanos>,
+    /// The least and the most of the working time in which the GPU had none of the program's work.
+    pub gpu_idle_ns: Option<[Nanos; 2]>,
+    /// Whether the figures are those of a part of the run.
+    pub partial: bool,
     /// An estimate.
     pub recording_cost_ns: Option<Nanos>,
     pub findings: Vec<Finding>,
@@ -45,7 +57,10 @@ pub struct Report {
     pub kernels: Vec<Kernel>,
     pub graphs: Vec<Graph>,
     pub copies: Vec<Copies>,
-    pub frames: Option<()>,
+    pub plans: Vec<Named>,
+    pub gl_buffers: Vec<Named>,
+    pub phases: Vec<Named>,
+    pub frames: Option<Frames>,
     pub failures: Vec<Failure>,
     pub console: Vec<Console>,
     pub coverage: Vec<Coverage>,
@@ -60,8 +75,28 @@ pub struct Finding {
     pub evidence: serde_json::Value,
     pub lost_ns: Option<Nanos>,
     pub site: Option<Site>,
+    /// For time between two sites, the first.
+    pub since: Option<Site>,
     pub fix: String,
     pub pids: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct GpuFigures {
+    pub gpu_ns: Option<Nanos>,
+    pub gpu_timing: &'static str,
+    /// Present when `gpu_ns` is an estimate.
+    pub gpu_range_ns: Option<[Nanos; 2]>,
+}
+
+impl GpuFigures {
+    fn of(time: Option<GpuTime>) -> Self {
+        Self {
+            gpu_ns: time.map(|it| it.total),
+            gpu_timing: time.map_or("none", |it| if it.is_estimate { "sampled" } else { "exact" }),
+            gpu_range_ns: time.filter(|it| it.is_estimate).map(|it| [it.low, it.high]),
+        }
+    }
 }
 
 /// The time that at least one of the spans covers; `None` if there are none.
@@ -74,7 +109,23 @@ fn union(spans: impl Iterator<Item = Range<Nanos>>) -> Option<Nanos> {
     (!spans.is_empty()).then(|| spans.iter().fold(Default::default(), extend).0)
 }
 
+/// The options of every command that reads a trace.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Reading {
+    #[command(flatten)]
+    pub selection: Selection,
+    /// A folder of unstripped or debug files, for sites in stripped programs
+    #[arg(long, value_name = "DIR", value_parser = crate::sites::symbol_folder)]
+    pub symbols: Vec<PathBuf>,
+}
+
 impl Report {
+    pub fn read(path: &Path, reading: &Reading) -> anyhow::Result<Self> {
+        let trace = crate::trace::read(path, &reading.selection)?;
+        let names = trace.run.as_ref().map(|run| run.names.clone()).unwrap_or_default();
+        Ok(Self::new(&trace, &mut Symbols::new(names, reading.symbols.clone())))
+    }
+
     /// `symbols` gains the names that the report's sites needed.
     pub fn new(trace: &Trace, symbols: &mut Symbols) -> Self {
         let (all, run) = (&trace.processes, trace.run.as_ref());
@@ -83,7 +134,7 @@ impl Report {
         let lives = all.iter().map(|process| process.born..process.end);
         let start =
             run.map(|run| run.start_unix_ns).or(all.iter().map(|process| process.born).min());
-        let first_work = all.iter().map(|process| process.working_span().start).min();
+        let first_work = all.iter().map(|process| process.active_span().start).min();
         let finding = |finding: rules::Finding| Finding {
             id: finding.id,
             severity: finding.severity,
@@ -92,10 +143,21 @@ impl Report {
             evidence: finding.evidence,
             lost_ns: finding.lost,
             site: finding.stack.and_then(|stack| symbols.site(&stack)),
+            since: finding.since.and_then(|stack| symbols.site(&stack)),
             fix: finding.fix,
             pids: finding.pids,
         };
-        let findings = rules::apply(trace).into_iter().map(finding).collect();
+        let findings: Vec<_> = rules::apply(trace).into_iter().map(finding).collect();
+        let kernels = kernels::kernels(all, symbols);
+        let calls = calls::calls(all, symbols);
+        let sites = findings.iter().map(|it| &it.site).chain(kernels.iter().map(|it| &it.site));
+        let coverage = coverage::coverage(trace, sites.flatten());
+        let is_part = all.iter().any(|process| process.is_part);
+        // With a trace to show that there was none, no such time is 0 and not unknown.
+        let time_in = |spans: fn(&model::Process) -> Vec<Range<Nanos>>| {
+            (!all.is_empty()).then(|| union(all.iter().flat_map(spans)).unwrap_or_default())
+        };
+        let busiest = all.iter().max_by_key(|process| process.working());
         Self {
             schema: SCHEMA,
             simulated: all.iter().any(|process| process.simulated),
@@ -106,22 +168,37 @@ impl Report {
                 .unwrap_or_default(),
             exit: run.and_then(|run| run.exit),
             wall_ns: union(lives.chain(run_span)),
-            startup_ns: first_work.zip(start).map(|(work, start)| work - start),
-            working_ns: union(all.iter().map(|process| process.working_span())),
+            startup_ns: first_work
+                .filter(|_| !is_part)
+                .zip(start)
+                .map(|(work, start)| work - start),
+            working_ns: time_in(|process| process.working_spans()),
+            warmup_ns: time_in(|it| {
+                it.warm_up
+                    .iter()
+                    .map(|span| span.start.max(it.active_span().start)..span.end)
+                    .collect()
+            }),
+            idle_ns: time_in(|it| it.idle.clone()),
+            gpu_idle_ns: busiest.and_then(|it| it.gpu_idle()).map(|idle| [idle.start, idle.end]),
+            partial: is_part,
             recording_cost_ns: all.iter().map(|process| process.recording_cost).max(),
             findings,
             time_ns: processes::time_by_activity(all),
-            system: machine::system(all),
-            devices: machine::devices(all),
-            processes: all.iter().map(|process| processes::describe(process, run)).collect(),
-            calls: calls::calls(all),
-            kernels: work::kernels(all),
-            graphs: work::graphs(all),
+            system: machine::system(trace),
+            devices: machine::devices(trace),
+            processes: all.iter().map(|process| processes::describe(process, trace)).collect(),
+            calls,
+            kernels,
+            graphs: kernels::graphs(all),
             copies: work::copies(all),
-            frames: None,
+            plans: work::labelled(all, |kind| matches!(kind, Kind::Plan(_))),
+            gl_buffers: work::labelled(all, |kind| kind == Kind::RegisterBuffer),
+            phases: work::phases(all),
+            frames: work::frames(all),
             failures: calls::failures(all),
             console: calls::console(all),
-            coverage: coverage::coverage(trace),
+            coverage,
         }
     }
 }

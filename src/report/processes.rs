@@ -1,8 +1,7 @@
 //! Each process on its own. Moments count from the process's start.
 
 use crate::sites::demangle;
-use crate::trace::model::{self, Mark, State, Target};
-use crate::trace::run_record::RunRecord;
+use crate::trace::model::{self, Mark, State, Target, Trace};
 use crate::units::{Bytes, Count, Nanos};
 use cuwhy_format::definition::Queue;
 use cuwhy_format::ledger::Activity;
@@ -21,6 +20,13 @@ pub struct Process {
     pub peak_rss: Bytes,
     pub wall_ns: Nanos,
     pub working_ns: Nanos,
+    pub gpu_idle_ns: Option<[Nanos; 2]>,
+    /// The lead thread's own code, on the CPU and off it.
+    pub cpu_ns: Option<Nanos>,
+    pub blocked_ns: Option<Nanos>,
+    pub throttled_ns: Option<Nanos>,
+    pub device_bytes: Bytes,
+    pub peak_device_bytes: Bytes,
     pub in_flight: Vec<InFlight>,
     /// The lead thread's time over the whole run.
     pub periods: Vec<Period>,
@@ -63,12 +69,9 @@ pub struct Event {
     pub queue: Option<Queue>,
 }
 
-pub fn describe(process: &model::Process, run: Option<&RunRecord>) -> Process {
-    // Only the launcher knows when a killed process died.
-    let seen_to_end = run
-        .filter(|run| run.pid == Some(process.pid))
-        .and_then(|run| Some(run.start_unix_ns + run.wall_ns?));
-    let end = if process.state == State::Stopped { seen_to_end } else { Some(process.end) };
+pub fn describe(process: &model::Process, trace: &Trace) -> Process {
+    let end = trace.end_of(process);
+    let lead = process.lead_thread().map(|(_, thread)| thread);
     let in_flight = process.threads.values().filter_map(|thread| {
         let (function, since) = thread.in_flight.as_ref()?;
         Some(InFlight {
@@ -86,6 +89,13 @@ pub fn describe(process: &model::Process, run: Option<&RunRecord>) -> Process {
         peak_rss: process.peak_rss,
         wall_ns: end.unwrap_or(process.end) - process.born,
         working_ns: process.working(),
+        gpu_idle_ns: process.gpu_idle().map(|idle| [idle.start, idle.end]),
+        cpu_ns: lead
+            .and_then(|it| Some(it.spent[Activity::OwnCode].times(1.0 - it.blocked_share?))),
+        blocked_ns: lead.and_then(|it| Some(it.spent[Activity::OwnCode].times(it.blocked_share?))),
+        throttled_ns: process.throttled,
+        device_bytes: process.device_bytes,
+        peak_device_bytes: process.peak_device_bytes,
         in_flight: in_flight.collect(),
         periods: periods(process).unwrap_or_default(),
         timeline: timeline(&process.timeline, process.born),
@@ -94,12 +104,12 @@ pub fn describe(process: &model::Process, run: Option<&RunRecord>) -> Process {
 
 fn periods(process: &model::Process) -> Option<Vec<Period>> {
     let (_, thread) = process.lead_thread()?;
-    let span = thread.span.as_ref()?;
+    let span = thread.span.as_ref().filter(|_| !process.is_part)?;
     let step = (thread.marks.len() + 1).div_ceil(MOST_PERIODS);
     let mut marks = vec![Mark { at: span.start, ..Mark::default() }];
     marks
         .extend(thread.marks.iter().skip(step - 1).step_by(step).filter(|mark| mark.at < span.end));
-    marks.push(Mark { at: span.end, spent: thread.spent, submissions: thread.submissions });
+    marks.push(thread.last_mark);
     let period = |[from, to]: &[Mark; 2]| Period {
         start_ns: from.at - process.born,
         end_ns: to.at - process.born,
@@ -122,7 +132,7 @@ fn timeline(timeline: &model::Timeline, born: Nanos) -> Timeline {
             Some(Target::Kernel(Some(name))) => Some(demangle::kernel(name)),
             _ => None,
         },
-        bytes: event.transfer.map(|(_, bytes)| bytes),
+        bytes: event.bytes,
         queue: event.queue,
     };
     Timeline {

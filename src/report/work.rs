@@ -1,141 +1,140 @@
-//! Kernels, graphs and copies, summed over the processes.
+//! Copies, FFT plans, shared buffers, phases and frames, summed over the processes.
 
-use crate::sites::demangle;
-use crate::trace::model::{Launches, Process, Target};
+use super::GpuFigures;
+use crate::trace::gpu_time::GpuTime;
+use crate::trace::model::{Process, SlowFrame, Transfers};
 use crate::units::{Bytes, Count, Nanos};
 use cuwhy_format::api::{Direction, Kind};
-use cuwhy_format::definition::Shape;
+use cuwhy_format::ledger::Activity;
 use serde::Serialize;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-const OTHER: &str = "(other)";
-const MOST_SHAPES: usize = 32;
-
-#[derive(Serialize)]
-pub struct Kernel {
-    pub name: String,
-    pub launches: Count,
-    pub captured: Count,
-    pub host_ns: Nanos,
-    pub gpu_ns: Option<Nanos>,
-    pub gpu_timing: &'static str,
-    pub registers: Option<u32>,
-    pub occupancy: Option<f64>,
-    pub devices: BTreeSet<u32>,
-    /// The most frequent. The rest share an entry with no dimensions.
-    pub shapes: Vec<ShapeCount>,
-}
-
-#[derive(Serialize)]
-pub struct ShapeCount {
-    pub grid: Option<[u32; 3]>,
-    pub block: Option<[u32; 3]>,
-    pub dynamic_shared_bytes: Option<u32>,
-    pub launches: Count,
-}
-
-fn count(group: &[&Launches], captured: bool) -> Count {
-    group
-        .iter()
-        .filter(|launches| launches.captured == captured)
-        .map(|launches| launches.count)
-        .sum()
-}
-
-fn shapes(group: &[&Launches]) -> Vec<ShapeCount> {
-    let mut counts: BTreeMap<Option<Shape>, Count> = BTreeMap::new();
-    for launches in group.iter().filter(|launches| !launches.captured) {
-        *counts.entry(launches.shape).or_default() += launches.count;
-    }
-    let mut counts: Vec<_> = counts.into_iter().collect();
-    counts.sort_by_key(|(shape, count)| (shape.is_none(), Reverse(*count)));
-    if counts.len() > MOST_SHAPES {
-        let rest = counts.drain(MOST_SHAPES - 1..).map(|(_, count)| count).sum();
-        counts.push((None, rest));
-    }
-    let describe = |(shape, launches): (Option<Shape>, Count)| ShapeCount {
-        grid: shape.map(|shape| shape.grid),
-        block: shape.map(|shape| shape.block).filter(|block| *block != [0; 3]),
-        dynamic_shared_bytes: shape.map(|shape| shape.dynamic_shared_bytes),
-        launches,
-    };
-    counts.into_iter().map(describe).collect()
-}
-
-pub fn kernels(processes: &[Process]) -> Vec<Kernel> {
-    let mut groups: BTreeMap<_, Vec<&Launches>> = BTreeMap::new();
-    for launches in processes.iter().flat_map(|process| &process.launches) {
-        if let Target::Kernel(name) = &launches.target {
-            groups.entry(name.as_deref()).or_default().push(launches);
-        }
-    }
-    let sum = |(name, group): (Option<&str>, Vec<&Launches>)| Kernel {
-        name: name.map_or(OTHER.into(), demangle::kernel),
-        launches: count(&group, false),
-        captured: count(&group, true),
-        host_ns: group.iter().map(|launches| launches.host).sum(),
-        gpu_ns: None,
-        gpu_timing: "none",
-        registers: None,
-        occupancy: None,
-        devices: group.iter().filter_map(|launches| launches.queue?.device).collect(),
-        shapes: shapes(&group),
-    };
-    let mut kernels: Vec<_> = groups.into_iter().map(sum).collect();
-    kernels.sort_by_key(|kernel| Reverse(kernel.host_ns));
-    kernels
-}
-
-#[derive(Serialize)]
-pub struct Graph {
-    pub launches: Count,
-    pub host_ns: Nanos,
-    pub kernels: Option<Vec<String>>,
-    pub gpu_ns: Option<Nanos>,
-}
-
-/// Processes that run the same program launch their graphs in the same order.
-pub fn graphs(processes: &[Process]) -> Vec<Graph> {
-    let mut groups: BTreeMap<u32, Vec<&Launches>> = BTreeMap::new();
-    for launches in processes.iter().flat_map(|process| &process.launches) {
-        if let Target::Graph(number) = launches.target {
-            groups.entry(number).or_default().push(launches);
-        }
-    }
-    let sum = |group: Vec<&Launches>| Graph {
-        launches: count(&group, false),
-        host_ns: group.iter().map(|launches| launches.host).sum(),
-        kernels: None,
-        gpu_ns: None,
-    };
-    groups.into_values().map(sum).collect()
-}
+/// An activity is a cause of a slow frame from this share of the frame's excess.
+const LEAST_CAUSE: f64 = 0.2;
 
 #[derive(Serialize)]
 pub struct Copies {
     pub direction: Direction,
     pub count: Count,
     pub bytes: Bytes,
+    /// In copies of 64 KiB or more.
+    pub pageable_bytes: Bytes,
     pub host_ns: Nanos,
+    #[serde(flatten)]
+    pub gpu: GpuFigures,
 }
 
 pub fn copies(processes: &[Process]) -> Vec<Copies> {
-    use Direction::*;
-    let mut groups = BTreeMap::new();
-    for calls in processes.iter().flat_map(|process| &process.calls) {
-        if matches!(calls.function.kind, Kind::Copy(_)) && !calls.nested && calls.bytes.0 > 0 {
-            let direction = [ToDevice, ToHost, OnDevice]
-                .into_iter()
-                .find(|way| *way as u32 == calls.subject)
-                .unwrap_or(Unknown);
-            let (count, bytes, host_ns) = Default::default();
-            let row =
-                groups.entry(direction).or_insert(Copies { direction, count, bytes, host_ns });
-            row.count += calls.count - calls.failed;
-            row.bytes += calls.bytes;
-            row.host_ns += calls.measured;
-        }
+    let mut groups: BTreeMap<_, Vec<&Transfers>> = BTreeMap::new();
+    for copies in processes.iter().flat_map(|process| &process.transfers).filter(|it| !it.is_fill) {
+        groups.entry(copies.route.direction).or_default().push(copies);
     }
-    groups.into_values().collect()
+    let sum = |(direction, group): (Direction, Vec<&Transfers>)| Copies {
+        direction,
+        count: group.iter().map(|it| it.count).sum(),
+        bytes: group.iter().map(|it| it.bytes).sum(),
+        pageable_bytes: group.iter().filter(|it| it.route.is_pageable).map(|it| it.bytes).sum(),
+        host_ns: group.iter().map(|it| it.host).sum(),
+        gpu: GpuFigures::of(
+            group
+                .iter()
+                .map(|it| it.gpu)
+                .collect::<Option<Vec<_>>>()
+                .and_then(|all| all.into_iter().sum::<Option<GpuTime>>()),
+        ),
+    };
+    groups.into_iter().map(sum).collect()
+}
+
+/// FFT plans of one size, buffers of one usage hint and size, or NVTX ranges of one name.
+#[derive(Serialize)]
+pub struct Named {
+    pub name: String,
+    pub count: Count,
+    pub total_ns: Nanos,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub submissions: Option<Count>,
+}
+
+fn by_name<'a>(parts: impl Iterator<Item = (&'a str, Count, Nanos, Option<Count>)>) -> Vec<Named> {
+    let mut groups = BTreeMap::new();
+    for (name, count, time, submissions) in parts {
+        let new = Named {
+            name: name.into(),
+            count: Count::ZERO,
+            total_ns: Nanos::ZERO,
+            submissions: None,
+        };
+        let row = groups.entry(name).or_insert(new);
+        row.count += count;
+        row.total_ns += time;
+        row.submissions = submissions.map(|more| row.submissions.unwrap_or_default() + more);
+    }
+    let mut rows: Vec<_> = groups.into_values().collect();
+    rows.sort_by_key(|row| Reverse(row.total_ns));
+    rows
+}
+
+pub fn labelled(processes: &[Process], is_wanted: fn(Kind) -> bool) -> Vec<Named> {
+    let calls = processes.iter().flat_map(|process| &process.calls);
+    let wanted = calls.filter(|it| is_wanted(it.function.kind) && !it.nested);
+    by_name(wanted.filter_map(|it| Some((it.label.as_deref()?, it.count, it.measured, None))))
+}
+
+pub fn phases(processes: &[Process]) -> Vec<Named> {
+    let phases = processes.iter().flat_map(|process| &process.phases);
+    by_name(phases.map(|it| (&*it.name, it.count, it.time, Some(it.submissions))))
+}
+
+#[derive(Serialize)]
+pub struct Frames {
+    pub pid: u64,
+    pub marker: String,
+    pub count: Count,
+    pub first_ns: Nanos,
+    pub best_ns: Nanos,
+    pub p50_ns: Nanos,
+    pub p99_ns: Nanos,
+    pub worst: Vec<WorstFrame>,
+}
+
+#[derive(Serialize)]
+pub struct WorstFrame {
+    pub start_ns: Nanos,
+    pub duration_ns: Nanos,
+    pub phase: Option<String>,
+    pub causes: Vec<Cause>,
+}
+
+#[derive(Serialize)]
+pub struct Cause {
+    pub activity: Activity,
+    pub excess_ns: Nanos,
+}
+
+/// Those of the process that worked longest.
+pub fn frames(processes: &[Process]) -> Option<Frames> {
+    let process =
+        processes.iter().filter(|it| it.frames.is_some()).max_by_key(|it| it.working())?;
+    let frames = process.frames.as_ref()?;
+    let describe = |frame: &SlowFrame| {
+        let causes =
+            Activity::ALL.map(|activity| Cause { activity, excess_ns: frame.excess[activity] });
+        let is_cause = |it: &Cause| it.excess_ns.share_of(frame.excess.total()) >= LEAST_CAUSE;
+        let mut causes: Vec<_> = causes.into_iter().filter(is_cause).collect();
+        causes.sort_by_key(|cause| Reverse(cause.excess_ns));
+        let phase = frame.phase.as_deref().map(Into::into);
+        WorstFrame { start_ns: frame.start - process.born, duration_ns: frame.time, phase, causes }
+    };
+    Some(Frames {
+        pid: process.pid,
+        marker: frames.marker.clone(),
+        count: frames.count,
+        first_ns: frames.first,
+        best_ns: frames.best,
+        p50_ns: frames.p50,
+        p99_ns: frames.p99,
+        worst: frames.worst.iter().map(describe).collect(),
+    })
 }

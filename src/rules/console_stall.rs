@@ -1,7 +1,8 @@
 //! `console-stall`: writes to stdout or stderr block the thread that feeds the GPU.
 
-use super::{Finding, Loss, Severity, weigh};
-use crate::trace::model::{Process, Thread, Trace};
+use super::case::{Language, Loss};
+use super::{Case, Finding, Severity};
+use crate::trace::model::Thread;
 use crate::units::{Count, Nanos};
 use cuwhy_format::layout::ConsoleKind;
 use cuwhy_format::ledger::Activity::Console;
@@ -10,34 +11,32 @@ use serde_json::json;
 /// Console time that cannot be judged is a note from this share of the working time.
 const SUSPICIOUS_SHARE: f64 = 0.25;
 
-pub fn find(trace: &Trace) -> Vec<Finding> {
-    trace.processes.iter().filter_map(find_in).collect()
-}
-
 /// The console time that may have been lost where no one thread both prints and waits: when the
 /// waits are on another thread, or the GPU is fed by threads that come and go.
-fn unjudged(process: &Process) -> Option<Loss> {
+fn unjudged(case: &Case) -> Option<Loss> {
+    let process = case.process;
     let (_, thread) = process.lead_thread()?;
     let blocked: Nanos = process.console.iter().map(|stream| stream.blocked).sum();
     let doubt = blocked.min(thread.unjudged[Console] + process.unbooked(thread));
-    let loss =
-        weigh(doubt, process).filter(|_| doubt.share_of(process.working()) >= SUSPICIOUS_SHARE)?;
+    let loss = case.weigh(doubt).filter(|_| doubt.share_of(case.working) >= SUSPICIOUS_SHARE)?;
     Some(Loss { severity: Severity::Note, ..loss })
 }
 
-fn find_in(process: &Process) -> Option<Finding> {
+pub fn find(case: &mut Case) -> Option<()> {
+    let process = case.process;
     let rank = |(_, thread): &(u64, &Thread)| (thread.exposed[Console], thread.spent.total());
     let (_, thread) = process.feeding_threads().max_by_key(rank)?;
-    let lost = thread.exposed[Console];
-    let known = weigh(lost, process);
+    let known = case.claim_in(Console, thread.exposed[Console]);
     let is_known = known.is_some();
-    let loss = known.or_else(|| unjudged(process))?;
-    let is_certain = is_known && thread.idle[Console] >= lost.times(0.5);
+    let loss = known.or_else(|| unjudged(case))?;
+    let lost = loss.time;
+    let is_certain =
+        is_known && (thread.idle[Console] >= lost.times(0.5) || process.gpu_time().is_some());
     let is_its_own = |fd| thread.prefers_stderr.map(|stderr| stderr == (fd == 2));
     let stream =
         process.console.iter().max_by_key(|stream| (is_its_own(stream.fd), stream.blocked))?;
     let name = if stream.fd == 1 { "stdout" } else { "stderr" };
-    let (place, fix) = match stream.kind {
+    let (place, mut fix) = match stream.kind {
         ConsoleKind::Terminal => {
             ("a terminal", format!("Print less often, or redirect {name} to a file."))
         }
@@ -58,6 +57,10 @@ fn find_in(process: &Process) -> Option<Finding> {
             ("the null device", "Print less often: each write is still a system call.".into())
         }
     };
+
+    if case.language != Language::Cuda {
+        fix += " With tqdm, raise mininterval, and pass refresh=False to set_postfix and set_description.";
+    }
 
     let mut seen = format!("{} to {name} ({place})", stream.writes.of("write", "writes"));
     seen += &pace(stream.writes, process.launches.iter().map(|launches| launches.count).sum());
@@ -87,10 +90,7 @@ fn find_in(process: &Process) -> Option<Finding> {
     if is_known && hidden > lost.times(0.1).max(Nanos::millis(1)) {
         details.push(format!("Another {hidden} was hidden behind a busy GPU"));
     }
-    Some(Finding {
-        id: "console-stall",
-        severity: loss.severity,
-        summary: format!("Console output {headline} {}", loss.text),
+    case.add(Finding {
         details,
         evidence: json!({
             "fd": stream.fd,
@@ -105,8 +105,7 @@ fn find_in(process: &Process) -> Option<Finding> {
         lost: is_known.then_some(lost),
         stack,
         fix,
-        subject: String::new(),
-        pids: vec![process.pid],
+        ..loss.finding("console-stall", &format!("Console output {headline}"))
     })
 }
 

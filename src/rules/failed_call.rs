@@ -1,9 +1,9 @@
 //! `failed-call`: a call fails, so the work was not done and the timings flatter the program.
 
 use super::failures::{self, Judged};
-use super::{Finding, Severity};
+use super::{Case, Finding, Severity, occupancy};
 use crate::sites::demangle;
-use crate::trace::model::{Failure, Process, Trace};
+use crate::trace::model::Failure;
 use crate::units::Count;
 use cuwhy_format::api::Kind;
 use cuwhy_format::api::status::{self, *};
@@ -12,18 +12,16 @@ use std::collections::BTreeMap;
 
 const MOST_THREADS_IN_A_BLOCK: u64 = 1024;
 
-pub fn find(trace: &Trace) -> Vec<Finding> {
-    trace.processes.iter().flat_map(find_in).collect()
-}
-
-fn find_in(process: &Process) -> Vec<Finding> {
+pub fn find(case: &mut Case) -> Option<()> {
     let mut groups: BTreeMap<String, (usize, Vec<Judged>)> = BTreeMap::new();
-    for (order, judged) in
-        failures::judge(process).into_iter().filter(|judged| !judged.benign).enumerate()
+    for (order, judged) in failures::judge(case.process)
+        .into_iter()
+        .filter(|judged| !judged.benign && !judged.is_fault)
+        .enumerate()
     {
         let Failure { function, status, kernel, shape, .. } = judged.failure;
         // With no GPU every call fails, for one reason.
-        let subject = match failures::missing_gpu(*status) {
+        let subject = match failures::cuda_status(judged.failure).and_then(failures::missing_gpu) {
             Some(_) => status.to_string(),
             None => format!(
                 "{status} {} {kernel:?} {:?}",
@@ -35,19 +33,17 @@ fn find_in(process: &Process) -> Vec<Finding> {
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, (order, _))| *order);
-    groups.into_iter().map(|(subject, (_, group))| describe(subject, &group, process)).collect()
+    groups.into_iter().try_for_each(|(subject, (_, group))| case.add(describe(subject, &group)))
 }
 
-fn describe(subject: String, group: &[Judged], process: &Process) -> Finding {
-    let Judged { failure: first, is_fault, .. } = group[0];
+fn describe(subject: String, group: &[Judged]) -> Finding {
+    let first = group[0].failure;
     let call = &first.function.name;
-    let count =
-        if is_fault { Count(1) } else { group.iter().map(|judged| judged.failure.count).sum() };
+    let count: Count = group.iter().map(|judged| judged.failure.count).sum();
     let status_name = status::name(first.function.layer, first.status);
-    let status = format!("{} ({})", status_name.unwrap_or("an unknown status"), first.status);
-    let summary = if is_fault {
-        format!("A kernel faulted, and {call} was the first to report {status}")
-    } else if group.iter().all(|judged| judged.failure.function.name == *call) {
+    let status = status_name
+        .map_or(format!("status {}", first.status), |name| format!("{name} ({})", first.status));
+    let summary = if group.iter().all(|judged| judged.failure.function.name == *call) {
         format!("{call} failed {} with {status}", count.of("time", "times"))
     } else {
         format!("{count} calls failed with {status}, starting with {call}")
@@ -72,11 +68,10 @@ fn describe(subject: String, group: &[Judged], process: &Process) -> Finding {
             "bytes": first.bytes,
             "explanation": first.explanation,
         }),
-        lost: None,
         stack: first.site.clone(),
         fix: fix(first),
         subject,
-        pids: vec![process.pid],
+        ..Finding::default()
     }
 }
 
@@ -98,11 +93,12 @@ fn asked_for(failure: &Failure) -> Option<String> {
 
 fn fix(failure: &Failure) -> String {
     let is_launch = matches!(failure.function.kind, Kind::Launch(_));
-    let threads = failure
-        .shape
-        .map(|shape| shape.block.map(u64::from).into_iter().fold(1, u64::saturating_mul));
-    let cure = failures::missing_gpu(failure.status).unwrap_or(match failure.status {
-        status if status::is_sticky(status) => "Run under compute-sanitizer to find the faulting line.",
+    let threads = failure.shape.map(|shape| occupancy::product(shape.block));
+    let Some(status) = failures::cuda_status(failure) else {
+        return "Look the status up in the library's header, and check the status of each call."
+            .into();
+    };
+    let cure = failures::missing_gpu(status).unwrap_or(match status {
         _ if threads > Some(MOST_THREADS_IN_A_BLOCK) => "Use at most 1,024 threads in a block, and more blocks.",
         INVALID_VALUE | 9 if is_launch => "Correct the launch's grid, block or shared memory size.",
         OUT_OF_MEMORY => "Allocate less, or free memory first; nvidia-smi shows who else holds some.",

@@ -2,8 +2,8 @@
 
 use crate::sites;
 use crate::trace::model::{Failure, Process};
-use cuwhy_format::api::Kind;
 use cuwhy_format::api::status::{self, *};
+use cuwhy_format::api::{Kind, Layer, Thing};
 use cuwhy_format::libraries::Role;
 use std::collections::HashSet;
 
@@ -17,6 +17,15 @@ pub struct Judged<'a> {
     pub is_fault: bool,
 }
 
+/// The status, unless it is in a library's own numbering.
+pub fn cuda_status(failure: &Failure) -> Option<u32> {
+    matches!(failure.function.layer, Layer::Driver | Layer::Runtime).then_some(failure.status)
+}
+
+fn is_sticky(failure: &Failure) -> bool {
+    cuda_status(failure).is_some_and(status::is_sticky)
+}
+
 /// The process's failures, earliest first, without their echoes.
 pub fn judge(process: &Process) -> Vec<Judged<'_>> {
     let mut failures: Vec<_> = process.failures.iter().collect();
@@ -25,20 +34,20 @@ pub fn judge(process: &Process) -> Vec<Judged<'_>> {
     });
     let mut seen = HashSet::new();
     let is_new = |failure: &&Failure| {
-        let is_first = seen.insert(failure.status);
-        is_first || !(status::is_sticky(failure.status) || failure.function.kind == Kind::LastError)
+        let is_first = seen.insert((cuda_status(failure).is_some(), failure.status));
+        is_first || !(is_sticky(failure) || failure.function.kind == Kind::LastError)
     };
     let judged = |failure| Judged {
         failure,
         benign: is_benign(failure, process),
-        is_fault: status::is_sticky(failure.status),
+        is_fault: is_sticky(failure),
     };
     failures.into_iter().filter(is_new).map(judged).collect()
 }
 
 fn is_benign(failure: &Failure, process: &Process) -> bool {
-    !status::is_sticky(failure.status)
-        && (is_an_answer(failure)
+    !is_sticky(failure)
+        && (cuda_status(failure).is_some() && is_an_answer(failure)
             || failure.recovered >= failure.count
             || is_handled_by_library(failure, process)
             || is_optional_lookup(failure, process))
@@ -69,7 +78,7 @@ fn is_optional_lookup(failure: &Failure, process: &Process) -> bool {
 
 /// Libraries and frameworks check their statuses. If one went on, it coped.
 fn is_handled_by_library(failure: &Failure, process: &Process) -> bool {
-    let caller = failure.site.as_ref().and_then(|stack| sites::role(stack.first()?));
+    let caller = failure.site.as_ref().and_then(|stack| sites::role(stack.frames.first()?));
     let is_library = matches!(
         caller,
         Some(Role::Driver | Role::Runtime | Role::NvidiaLibrary | Role::Framework)
@@ -79,7 +88,7 @@ fn is_handled_by_library(failure: &Failure, process: &Process) -> bool {
         && match failure.function.kind {
             // Extensions that live among the frameworks do not always check these.
             Kind::Launch(_) | Kind::Copy(_) | Kind::Fill => false,
-            Kind::Free | Kind::Unload => true,
+            Kind::Free(_) | Kind::Destroy(Thing::Module) | Kind::EndContext => true,
             _ => went_on || !is_fatal(failure.status),
         }
 }

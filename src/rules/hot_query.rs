@@ -1,7 +1,7 @@
 //! `hot-query`: a query with an unchanging answer is repeated and costs time.
 
-use super::{Finding, weigh};
-use crate::trace::model::{Calls, Process, Thread, Trace};
+use super::{Case, Finding};
+use crate::trace::model::{Calls, Thread};
 use crate::units::{Count, Nanos};
 use cuwhy_format::api::Kind;
 use cuwhy_format::ledger::Activity;
@@ -20,10 +20,6 @@ struct Query<'a> {
     worst: Option<&'a Calls>,
 }
 
-pub fn find(trace: &Trace) -> Vec<Finding> {
-    trace.processes.iter().flat_map(find_in).collect()
-}
-
 /// The time of the calls that were not timed, if it can be told from nothing.
 fn untimed(calls: &Calls) -> Nanos {
     if calls.estimated > calls.margin { calls.estimated } else { Nanos::ZERO }
@@ -39,7 +35,8 @@ fn exposed(calls: &Calls, thread: &Thread) -> Nanos {
     calls.measured.times(share(Activity::Query)) + untimed(calls).times(share(Activity::OwnCode))
 }
 
-fn find_in(process: &Process) -> Vec<Finding> {
+pub fn find(case: &mut Case) -> Option<()> {
+    let process = case.process;
     let feeders: BTreeMap<_, _> = process.feeding_threads().collect();
     let mut queries: BTreeMap<&str, Query> = BTreeMap::new();
     for calls in &process.calls {
@@ -57,14 +54,15 @@ fn find_in(process: &Process) -> Vec<Finding> {
             query.worst = query.worst.filter(|worst| time(worst) >= time(calls)).or(Some(calls));
         }
     }
-    queries.into_iter().filter_map(|(name, query)| judge(name, &query, process)).collect()
+    queries.into_iter().for_each(|(name, query)| _ = judge(name, &query, case));
+    Some(())
 }
 
-fn judge(name: &str, query: &Query, process: &Process) -> Option<Finding> {
+fn judge(name: &str, query: &Query, case: &mut Case) -> Option<()> {
     let worst = query.worst.filter(|worst| worst.count >= FEWEST_REPEATS)?;
     // The cure still asks once.
     let lost = query.lost_by_slot.values().max()?.times(1.0 - Count(1).share_of(worst.count));
-    let loss = weigh(lost, process)?;
+    let loss = case.claim_in(Activity::Query, lost)?;
     let attribute = (worst.function.kind == Kind::Attribute).then_some(worst.subject);
     let about = if untimed(worst) > worst.measured { "about " } else { "" };
     let mut seen = format!(
@@ -77,16 +75,12 @@ fn judge(name: &str, query: &Query, process: &Process) -> Option<Finding> {
     if name == "cudaGetDeviceProperties" {
         fix += " For a single field, cudaDeviceGetAttribute is far cheaper.";
     }
-    Some(Finding {
-        id: "hot-query",
-        severity: loss.severity,
-        summary: format!("Repeating {name} cost {about}{}", loss.text),
+    case.add(Finding {
         details: vec![seen],
         evidence: json!({ "call": name, "count": query.count, "total_ns": query.time, "attribute": attribute }),
-        lost: Some(lost),
         stack: worst.site.clone(),
         fix,
         subject: name.into(),
-        pids: vec![process.pid],
+        ..loss.finding("hot-query", format!("Repeating {name} cost {about}").trim_end())
     })
 }

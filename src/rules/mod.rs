@@ -1,35 +1,81 @@
-//! A rule reads the model and returns findings. To add one, write its file and list it in `RULES`.
+//! A rule reads the model and returns findings. To add one, write its file, list it here, and give
+//! it a section in `docs/findings.md`.
 
+mod alloc_churn;
+mod case;
 mod console_stall;
+mod debug_build;
+mod device_fault;
+mod device_leak;
 mod failed_call;
 pub mod failures;
+mod gl_interop_stall;
+mod gpu_contention;
+mod gpu_throttled;
+mod host_bound;
 mod hot_query;
+pub mod kernels;
+mod launch_blocking;
+mod launch_bound;
+mod low_occupancy;
 mod no_gpu_work;
+pub mod occupancy;
+mod pageable_copy;
+mod ptx_jit;
+mod register_spill;
+mod setup_in_loop;
+mod slow_setting;
+mod small_copies;
+mod straggler;
+mod stuck_call;
+mod sync_heavy;
+mod wddm_batching;
 
-use crate::trace::model::{Process, Stack, Trace};
-use crate::units::{Nanos, percent};
+use crate::trace::model::{Stack, Trace};
+use crate::units::Nanos;
+use case::Case;
 use serde::Serialize;
 use serde_json::Value;
 use std::cmp::Reverse;
 
-const RULES: &[fn(&Trace) -> Vec<Finding>] =
-    &[failed_call::find, no_gpu_work::find, console_stall::find, hot_query::find];
+/// For each process, root causes first: the time that one claims is not there for the next.
+const PROCESS_RULES: &[fn(&mut Case) -> Option<()>] = &[
+    device_fault::find,
+    failed_call::find,
+    stuck_call::find,
+    gpu_contention::find,
+    gpu_throttled::find,
+    launch_blocking::find,
+    slow_setting::find,
+    ptx_jit::find,
+    debug_build::find,
+    register_spill::find,
+    console_stall::find,
+    hot_query::find,
+    setup_in_loop::find,
+    alloc_churn::find,
+    gl_interop_stall::find,
+    pageable_copy::find,
+    small_copies::find,
+    host_bound::find,
+    sync_heavy::find,
+    launch_bound::find,
+    wddm_batching::find,
+    low_occupancy::find,
+    device_leak::find,
+];
+const TRACE_RULES: &[fn(&Trace) -> Option<Finding>] = &[no_gpu_work::find, straggler::find];
 
-/// A loss is a warning from this share of its process's working time, and a note from the next.
-const WARNING_SHARE: f64 = 0.05;
-const NOTE_SHARE: f64 = 0.02;
-/// In a very short run one slow call is a large share, and nobody would notice it.
-const SMALLEST_LOSS: Nanos = Nanos::millis(10);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Error,
+    #[default]
     Warning,
     Note,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Finding {
     pub id: &'static str,
     pub severity: Severity,
@@ -40,31 +86,26 @@ pub struct Finding {
     /// The same, for programs.
     pub evidence: Value,
     pub lost: Option<Nanos>,
+    /// Where one run cannot show the loss, the time that it is likely to be. It orders the findings.
+    pub at_stake: Nanos,
     pub stack: Option<Stack>,
+    /// For time between two calls, the first of them.
+    pub since: Option<Stack>,
     pub fix: String,
     /// Findings with the same id and subject are one finding that several processes share.
     pub subject: String,
     pub pids: Vec<u64>,
 }
 
-/// What a loss amounts to in its process.
-struct Loss {
-    severity: Severity,
-    /// Such as "7.3 s (80% of working time)".
-    text: String,
-}
-
-fn weigh(lost: Nanos, process: &Process) -> Option<Loss> {
-    let share = lost.share_of(process.working()).min(1.0);
-    let severity = if share >= WARNING_SHARE { Severity::Warning } else { Severity::Note };
-    let text = format!("{lost} ({} of working time)", percent(share));
-    (lost >= SMALLEST_LOSS && share >= NOTE_SHARE).then_some(Loss { severity, text })
-}
-
 /// Errors first, in the order of their happening, and then by the time at stake.
 pub fn apply(trace: &Trace) -> Vec<Finding> {
-    let mut all: Vec<_> = RULES.iter().flat_map(|rule| rule(trace)).collect();
-    all.sort_by_key(|finding| (finding.severity, Reverse(finding.lost)));
+    let mut all: Vec<_> = TRACE_RULES.iter().filter_map(|rule| rule(trace)).collect();
+    for process in &trace.processes {
+        let mut case = Case::new(trace, process);
+        PROCESS_RULES.iter().for_each(|rule| _ = rule(&mut case));
+        all.extend(case.findings);
+    }
+    all.sort_by_key(|it| (it.severity, Reverse(it.lost.unwrap_or_default().max(it.at_stake))));
     let mut merged: Vec<Finding> = Vec::new();
     let mut positions = std::collections::HashMap::new();
     for finding in all {

@@ -6,7 +6,7 @@ use crate::units::Count;
 use cuwhy_format::api::Kind;
 use serde_json::json;
 
-pub fn find(trace: &Trace) -> Vec<Finding> {
+pub fn find(trace: &Trace) -> Option<Finding> {
     let count = |wanted: fn(&Calls) -> bool| -> Count {
         let calls = trace.processes.iter().flat_map(|process| &process.calls);
         calls.filter(|calls| wanted(calls)).map(|calls| calls.count).sum()
@@ -15,8 +15,10 @@ pub fn find(trace: &Trace) -> Vec<Finding> {
     if count(|calls| matches!(calls.function.kind, Kind::Launch(_))).0 > 0
         || !trace.unreadable.is_empty()
     {
-        return Vec::new();
+        return None;
     }
+    // A part of a run may hold no launch and be none the worse for it.
+    trace.processes.iter().all(|process| !process.is_part).then_some(())?;
     let threads = trace.processes.iter().flat_map(|process| process.threads.values());
     let unfinished = threads.filter(|thread| thread.in_flight.is_some()).count();
     let calls = count(|calls| !calls.nested) + Count(unfinished as u64);
@@ -38,16 +40,14 @@ pub fn find(trace: &Trace) -> Vec<Finding> {
         (_, 0) => format!("No kernel was launched, in {}", calls.of("CUDA call", "CUDA calls")),
         _ => format!("No kernel was launched; the GPU only made {}", copies.of("copy", "copies")),
     };
-    vec![Finding {
+    Some(Finding {
         id: "no-gpu-work",
         severity: Severity::Warning,
         summary,
         details,
         evidence: json!({ "calls": calls, "copies": copies, "launches": 0 }),
-        lost: None,
-        stack: None,
         fix: fix.into(),
-        subject: String::new(),
         pids: trace.processes.iter().map(|process| process.pid).collect(),
-    }]
+        ..Finding::default()
+    })
 }

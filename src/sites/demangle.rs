@@ -36,6 +36,24 @@ pub fn function(symbol: &str) -> String {
         .unwrap_or_else(|| symbol.into())
 }
 
+/// A C++ name without its return type, template arguments and parameters.
+pub fn short(name: &str) -> String {
+    let name = name.strip_prefix("void ").unwrap_or(name).replace("(anonymous namespace)::", "");
+    let mut depth = 0usize;
+    let mut short = String::new();
+    for (index, character) in name.char_indices() {
+        match character {
+            '<' if depth == 0 => short += "<...>",
+            '(' if depth == 0 && index > 0 => break,
+            _ if depth == 0 => short.push(character),
+            _ => {}
+        }
+        depth =
+            (depth + usize::from(character == '<')).saturating_sub(usize::from(character == '>'));
+    }
+    short
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
@@ -44,5 +62,12 @@ mod tests {
         assert_eq!(super::kernel("i"), "i");
         assert_eq!(super::function("_Z5scaleIfEvPT_"), "scale<float>");
         assert_eq!(super::function("_ZN3app4draw17h0123456789abcdefE"), "app::draw");
+    }
+
+    #[test]
+    fn template_names_are_shortened() {
+        let name = "void at::(anonymous namespace)::fill<4, at::F<float(int)>>(int, float*)";
+        assert_eq!(super::short(name), "at::fill<...>");
+        assert_eq!(super::short("(other)"), "(other)");
     }
 }

@@ -6,10 +6,11 @@ mod symbols;
 
 use crate::trace::model::{Frame, Stack};
 use cuwhy_format::api::{self, Symbol};
+use cuwhy_format::definition::Line;
 use cuwhy_format::libraries::{self, Role};
 use serde::Serialize;
 use std::path::Path;
-pub use symbols::{Location, Names, Symbols};
+pub use symbols::{Location, Names, Symbols, symbol_folder};
 
 /// Functions that stand between the user's code and CUDA or the console.
 const PLUMBING_FUNCTIONS: &[&str] = &[
@@ -45,6 +46,9 @@ pub struct Site {
     pub function: Option<String>,
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// Whether the module is the user's own, and not a library's.
+    #[serde(skip)]
+    pub is_users: bool,
 }
 
 pub fn file_name(path: &str) -> &str {
@@ -59,6 +63,14 @@ pub fn role(frame: &Frame) -> Option<Role> {
     libraries::role(name.as_bytes())
         .or(is_installed.then_some(Role::Framework))
         .or((name.starts_with("python") || name.starts_with("_ctypes.")).then_some(Role::System))
+}
+
+/// Whether a library or a framework made the call, so that its kernel is not the user's to change.
+pub fn is_from_library(stack: &Stack) -> bool {
+    stack
+        .frames
+        .iter()
+        .any(|frame| matches!(role(frame), Some(Role::NvidiaLibrary | Role::Framework)))
 }
 
 fn is_plumbing(location: &Location) -> bool {
@@ -83,7 +95,7 @@ fn is_kernels_host_side(location: &Location, stub: &str) -> bool {
 }
 
 impl Symbols {
-    /// With no frame of the user's, the first one in a framework will do.
+    /// A line of Python comes first. With no frame of the user's, the first one in a framework will do.
     pub fn site(&mut self, stack: &Stack) -> Option<Site> {
         let site = |frame: &Frame, location: Location| Site {
             module: frame.module.path.clone(),
@@ -91,9 +103,16 @@ impl Symbols {
             function: location.symbol.as_deref().map(demangle::function),
             file: location.file,
             line: location.line,
+            is_users: role(frame).is_none(),
         };
+        let frames = &stack.frames;
+        let fallback = frames.iter().find(|frame| role(frame) == Some(Role::Framework));
+        let fallback = site(fallback.or(frames.first())?, Location::default());
+        if let Some(Line { function, file, line }) = stack.line.clone() {
+            return Some(Site { function: Some(function), file: Some(file), line, ..fallback });
+        }
         let mut stub = String::new();
-        for frame in stack.iter().filter(|frame| role(frame).is_none()) {
+        for frame in frames.iter().filter(|frame| role(frame).is_none()) {
             for location in self.locations(frame) {
                 if !is_plumbing(&location) && !is_kernels_host_side(&location, &stub) {
                     return Some(site(frame, location));
@@ -105,7 +124,6 @@ impl Symbols {
                 }
             }
         }
-        let fallback = stack.iter().find(|frame| role(frame) == Some(Role::Framework));
-        Some(site(fallback.or(stack.first())?, Location::default()))
+        Some(fallback)
     }
 }

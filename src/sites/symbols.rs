@@ -9,8 +9,11 @@ use object::Object;
 use object::read::{ReadCache, elf::ElfFile64};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
+
+const SYSTEM_DEBUG_FILES: &str = "/usr/lib/debug";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Location {
@@ -26,14 +29,40 @@ pub type Names = BTreeMap<String, Vec<Location>>;
 #[derive(Default)]
 pub struct Symbols {
     pub names: Names,
+    /// Folders of unstripped or debug files.
+    folders: Vec<PathBuf>,
     loaders: HashMap<Rc<Module>, Option<Loader>>,
 }
 
-fn load(module: &Module) -> Option<Loader> {
-    let cache = ReadCache::new(open_regular(Path::new(&module.path)).ok()?);
-    let file = ElfFile64::<object::Endianness, _>::parse(&cache).ok()?;
-    (file.build_id().ok()?.unwrap_or_default() == module.build_id)
-        .then(|| Loader::new(&module.path).ok())?
+/// Reads the value of `--symbols`.
+pub fn symbol_folder(path: &str) -> std::io::Result<PathBuf> {
+    fs::read_dir(path).map(|_| path.into())
+}
+
+fn hex(build_id: &[u8]) -> String {
+    build_id.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The first of the same build: in the user's folders, among the system's debug files, or its own.
+fn load(module: &Module, folders: &[PathBuf]) -> Option<Loader> {
+    let (name, id) = (super::file_name(&module.path), hex(&module.build_id));
+    let by_id =
+        id.split_at_checked(2).map(|(folder, rest)| format!(".build-id/{folder}/{rest}.debug"));
+    let in_folder = |folder: &PathBuf| {
+        let named = by_id.iter().map(String::as_str).chain([name]).map(|name| folder.join(name));
+        // Without a build id only its name can vouch for a file.
+        let all = fs::read_dir(folder).into_iter().flatten().flatten().filter(|_| !id.is_empty());
+        named.chain(all.map(|entry| entry.path())).collect::<Vec<_>>()
+    };
+    let system = by_id.as_ref().map(|path| Path::new(SYSTEM_DEBUG_FILES).join(path));
+    let mut paths =
+        folders.iter().flat_map(in_folder).chain(system).chain([module.path.clone().into()]);
+    paths.find_map(|path| {
+        let cache = ReadCache::new(open_regular(&path).ok()?);
+        let file = ElfFile64::<object::Endianness, _>::parse(&cache).ok()?;
+        (file.build_id().ok()?.unwrap_or_default() == module.build_id)
+            .then(|| Loader::new(&path).ok())?
+    })
 }
 
 fn look_up(loader: &Loader, offset: u64) -> Vec<Location> {
@@ -60,18 +89,23 @@ fn look_up(loader: &Loader, offset: u64) -> Vec<Location> {
 }
 
 impl Symbols {
-    pub fn new(names: Names) -> Self {
-        Self { names, loaders: HashMap::new() }
+    /// Stored names that lack a line are looked up again if there are folders to look in.
+    pub fn new(mut names: Names, folders: Vec<PathBuf>) -> Self {
+        names.retain(|_, locations| {
+            folders.is_empty() || locations.iter().any(|it| it.line.is_some())
+        });
+        Self { names, folders, loaders: HashMap::new() }
     }
 
     /// Never empty, unless the stored names are damaged.
     pub fn locations(&mut self, frame: &Frame) -> Vec<Location> {
-        let build: String =
-            frame.module.build_id.iter().map(|byte| format!("{byte:02x}")).collect();
-        let key = format!("{} {build} {:#x}", frame.module.path, frame.offset);
+        let key =
+            format!("{} {} {:#x}", frame.module.path, hex(&frame.module.build_id), frame.offset);
         let resolve = || {
-            let loader =
-                self.loaders.entry(frame.module.clone()).or_insert_with(|| load(&frame.module));
+            let loader = self
+                .loaders
+                .entry(frame.module.clone())
+                .or_insert_with(|| load(&frame.module, &self.folders));
             loader
                 .as_ref()
                 .map_or(vec![Location::default()], |loader| look_up(loader, frame.offset))

@@ -32,6 +32,15 @@ impl Clock {
         self.anchor + self.duration(ticks)
     }
 
+    pub fn ticks_in(&self, time: Nanos) -> u64 {
+        time.times(1.0 / self.ns_per_tick).0
+    }
+
+    /// Since the anchor.
+    pub fn ticks_at(&self, moment: Nanos) -> u64 {
+        self.ticks_in(moment - self.anchor)
+    }
+
     pub fn moment(&self, ticks: u64) -> Nanos {
         self.after_anchor(ticks.saturating_sub(self.anchor_ticks))
     }

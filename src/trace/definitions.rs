@@ -1,9 +1,9 @@
 //! One process's names and facts, and looking them up by number.
 
-use super::model::{Frame, Stack, Target};
+use super::model::{Frame, Stack, StackFrames, Target};
 use cuwhy_format::api::{FunctionId, Kind};
 use cuwhy_format::definition::{
-    self, Definition, Device, Failure, Function, Gap, Launch, Module, Queue,
+    self, Build, Definition, Device, Failure, Function, Gap, Launch, Module, Queue,
 };
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -25,6 +25,13 @@ pub struct Definitions {
     pub launches: HashMap<u32, Launch>,
     pub failures: HashMap<u32, Failure>,
     pub kernels: HashMap<u32, Rc<str>>,
+    pub builds: HashMap<u32, Rc<Build>>,
+    pub graphs: HashMap<u32, Vec<(u32, u32)>>,
+    pub labels: HashMap<u32, Rc<str>>,
+    pub runtime_versions: Vec<u32>,
+    pub profile_switches: Vec<(u64, bool)>,
+    /// Whether any site has a line of Python.
+    pub has_python: bool,
     modules: HashMap<u32, Rc<Module>>,
     sites: HashMap<u32, Stack>,
     pub damaged: u64,
@@ -51,20 +58,26 @@ impl Definitions {
             Definition::Library(path) => self.libraries.push(path),
             Definition::Gap(gap) => self.gaps.push(gap),
             Definition::Module(id, module) => drop(self.modules.insert(id, module.into())),
-            Definition::Site(id, frames) => {
+            Definition::Site(id, frames, line) => {
                 let resolve = |frame: &definition::Frame| {
                     Some(Frame {
                         module: self.modules.get(&frame.module)?.clone(),
                         offset: frame.offset,
                     })
                 };
-                self.sites
-                    .insert(id, frames.iter().take(MOST_FRAMES).filter_map(resolve).collect());
+                let frames = frames.iter().take(MOST_FRAMES).filter_map(resolve).collect();
+                self.has_python |= line.is_some();
+                self.sites.insert(id, Rc::new(StackFrames { frames, line }));
             }
             Definition::Kernel(id, name) => drop(self.kernels.insert(id, name.into())),
             Definition::Queue(id, queue) => drop(self.queues.insert(id, queue)),
             Definition::Launch(id, launch) => drop(self.launches.insert(id, launch)),
             Definition::Failure(id, failure) => drop(self.failures.insert(id, failure)),
+            Definition::Build(id, build) => drop(self.builds.insert(id, build.into())),
+            Definition::Graph(id, nodes) => drop(self.graphs.insert(id, nodes)),
+            Definition::Label(id, text) => drop(self.labels.insert(id, text.into())),
+            Definition::RuntimeVersion(version) => self.runtime_versions.push(version),
+            Definition::Profile(ticks, is_on) => self.profile_switches.push((ticks, is_on)),
         }
     }
 
@@ -74,6 +87,16 @@ impl Definitions {
 
     pub fn site(&self, id: u64) -> Option<Stack> {
         self.sites.get(&u32::try_from(id).ok()?).cloned()
+    }
+
+    /// If the launch is of a graph, the launches in it and how often each occurs.
+    pub fn nodes(&self, launch: u32) -> &[(u32, u32)] {
+        match self.launches.get(&launch).map(|launch| launch.target) {
+            Some(definition::Target::Graph(graph)) => {
+                self.graphs.get(&graph).map_or(&[], Vec::as_slice)
+            }
+            _ => &[],
+        }
     }
 
     /// What a launch definition launched. One that is missing is "(other)".

@@ -2,22 +2,36 @@
 //! damaged, from elsewhere, or still being written.
 
 mod blocks;
+mod contents;
+mod course;
 mod definitions;
 pub mod durations;
+mod events;
+mod frames;
+pub mod gpu_time;
+mod launches;
+pub mod machine;
 pub mod model;
 mod process;
 pub mod run_record;
+mod selection;
+mod survey;
+mod tally;
 mod threads;
 mod timeline;
 mod totals;
+mod window;
 
-use anyhow::{Context, Result, bail};
+use crate::units::Nanos;
+use anyhow::{Context, Result, bail, ensure};
 use cuwhy_format::layout::{ELSEWHERE, EXTENSION};
 use model::{Trace, Unreadable};
 use run_record::RunRecord;
+pub use selection::Selection;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::ops::Range;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -61,7 +75,7 @@ pub fn elsewhere(path: &Path) -> Option<PathBuf> {
     (target.file_name() == path.file_name()).then_some(target)
 }
 
-fn read_process(path: &Path) -> Result<model::Process> {
+fn read_process(path: &Path, context: &process::Context) -> Result<model::Process> {
     let file = match elsewhere(path) {
         Some(local) => open_regular(&local).with_context(|| {
             format!(
@@ -71,11 +85,36 @@ fn read_process(path: &Path) -> Result<model::Process> {
         })?,
         None => open_regular(path)?,
     };
-    process::read(&file)
+    process::read(&file, context)
 }
 
 /// Reads a folder, or one process's file. It fails only if there is nothing at all to report.
-pub fn read(path: &Path) -> Result<Trace> {
+pub fn read(path: &Path, selection: &Selection) -> Result<Trace> {
+    let frame = selection.frame.as_deref();
+    let mut trace = read_with(path, RunRecord::read(path), None, frame)?;
+    if let Some(range) = selection.range(&trace)? {
+        trace = read_with(path, Ok(trace.run), Some(range), frame)?;
+    }
+    let has_frames = trace.processes.iter().any(|process| process.frames.is_some());
+    ensure!(
+        has_frames || frame.is_none(),
+        "no kernel, call or NVTX range named {} occurs more than once",
+        frame.unwrap_or_default()
+    );
+    Ok(trace)
+}
+
+/// The same for `run`, whose record may be newer than the folder's.
+pub fn read_after(path: &Path, run: RunRecord) -> Result<Trace> {
+    read_with(path, Ok(Some(run)), None, None)
+}
+
+fn read_with(
+    path: &Path,
+    run: Result<Option<RunRecord>>,
+    range: Option<Range<Nanos>>,
+    frame: Option<&str>,
+) -> Result<Trace> {
     let files = if path.is_file() { Ok(vec![path.into()]) } else { process_files(path) };
     let files =
         files.with_context(|| format!("cannot read the trace folder {}", path.display()))?;
@@ -84,11 +123,14 @@ pub fn read(path: &Path) -> Result<Trace> {
         let name = file.file_name().unwrap_or_default().to_string_lossy().into();
         trace.unreadable.push(Unreadable { name, why: format!("{error:#}") });
     };
-    let run = RunRecord::read(path).map_err(|error| skip(&path.join(RunRecord::FILE), error));
-    let read = |file: &PathBuf| read_process(file).map_err(|error| skip(file, error)).ok();
+    let run = run.map_err(|error| skip(&path.join(RunRecord::FILE), error)).ok().flatten();
+    let busy_helpers = run.as_ref().map_or(&[][..], |run| &run.busy_helpers_unix_ns);
+    let context = process::Context { range, frame, busy_helpers };
+    let read =
+        |file: &PathBuf| read_process(file, &context).map_err(|error| skip(file, error)).ok();
     trace.processes = files.iter().filter_map(read).collect();
     trace.processes.sort_by_key(|process| (process.info.rank, process.born, process.pid));
-    trace.run = run.ok().flatten();
+    trace.run = run;
     if trace.processes.is_empty() && trace.run.is_none() {
         let folder = path.display();
         match trace.unreadable.first() {

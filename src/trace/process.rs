@@ -1,144 +1,57 @@
 //! Reads one process's file.
 
 use super::blocks::{Blocks, Clock};
+use super::contents::Contents;
 use super::definitions::Definitions;
 use super::durations::Durations;
-use super::model::{Calls, Console, Mark, Process, State};
-use super::threads::{self, Unsettled};
-use super::timeline::Summary;
-use super::totals::{Raw, Totals};
+use super::events::{Events, Spans};
+use super::launches::{self, Timings};
+use super::model::{Calls, Process, State, Thread, Transfers};
+use super::timeline::{self, Names, Walked};
+use super::totals::{Raw, Sites, Totals};
+use super::window::Window;
+use super::{frames, threads};
 use crate::units::{Bytes, Count, Nanos};
 use anyhow::{Result, ensure};
-use cuwhy_format::api::FunctionId;
+use cuwhy_format::api::{FunctionId, Kind};
 use cuwhy_format::definition::{Area, Function, Gap};
-use cuwhy_format::histogram::Histogram;
-use cuwhy_format::layout::{BLOCK_BYTES, BlockKind, ConsoleKind, Header, Slot, Tally};
-use cuwhy_format::ledger;
-use cuwhy_format::row::RowKey;
-use std::collections::BTreeMap;
+use cuwhy_format::event::Route;
+use cuwhy_format::layout::{BLOCK_BYTES, CONSOLE, Header};
+use cuwhy_format::row::{Class, Row, RowKey};
+use cuwhy_format::timing::Timed;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{File, TryLockError};
+use std::ops::Range;
 use std::rc::Rc;
-use std::time::SystemTime;
 
 /// What the shim adds to a call that it only counts, and beyond the clock reads to one it times.
 const COUNTING_COST: Nanos = Nanos(2);
 const TIMING_COST: Nanos = Nanos(30);
 
+/// What reading one process needs to know from outside its file.
 #[derive(Default)]
-struct Contents {
-    names: Definitions,
-    raw: Raw,
-    threads: BTreeMap<u64, Unsettled>,
-    in_flight: Vec<(u64, FunctionId, Nanos)>,
-    marks: BTreeMap<u64, Vec<Mark>>,
-    durations: BTreeMap<FunctionId, Durations>,
-    timeline: Summary,
+pub struct Context<'a> {
+    pub range: Option<Range<Nanos>>,
+    pub frame: Option<&'a str>,
+    pub busy_helpers: &'a [Range<Nanos>],
 }
 
-impl Contents {
-    fn read(blocks: &mut Blocks) -> Result<Self> {
-        let clock = blocks.clock;
-        let mut contents = Self::default();
-        // In a running program, a call is counted before it is timed and defined before it is
-        // counted. Reading in the opposite order finds everything that is referred to.
-        for pass in 0..3 {
-            let pass_of = |kind| match kind {
-                BlockKind::Definitions => 2,
-                BlockKind::Slot => 1,
-                _ => 0,
-            };
-            for (offset, kind) in
-                blocks.list()?.into_iter().filter(|(_, kind)| pass_of(*kind) == pass)
-            {
-                let Some(block) = blocks.read(offset, kind) else { continue };
-                let number = block.header.slot.get();
-                match kind {
-                    BlockKind::Definitions => {
-                        let used = block.body.len().min(block.header.used.get() as usize);
-                        contents.names.add_all(&block.body[..used]);
-                    }
-                    BlockKind::Slot => {
-                        block.all().for_each(|slot| contents.add_slot(number, &slot, &clock))
-                    }
-                    BlockKind::Rows => contents.raw.rows.extend(block.records()),
-                    BlockKind::SiteWeights => contents.raw.weights.extend(block.records()),
-                    BlockKind::Histograms => block
-                        .records()
-                        .for_each(|histogram| contents.add_histogram(&histogram, &clock)),
-                    BlockKind::Marks => {
-                        let marks = block
-                            .all::<ledger::Mark>()
-                            .filter_map(|mark| threads::mark(&mark, &clock));
-                        contents.marks.insert(number, marks.collect());
-                    }
-                    BlockKind::Tallies => {
-                        let tallies = (0..).zip(block.all::<Tally>());
-                        contents.raw.tallies = tallies
-                            .filter(|(_, tally)| tally.count.get() | tally.failed.get() != 0)
-                            .collect();
-                    }
-                    BlockKind::Events => contents.timeline.add(&block),
-                }
-            }
-        }
-        Ok(contents)
-    }
-
-    fn add_slot(&mut self, number: u64, slot: &Slot, clock: &Clock) {
-        self.raw.add_cells(number, slot);
-        self.threads.insert(number, threads::read(slot, clock));
-        if let Some(function) = slot.in_flight.get().checked_sub(1) {
-            self.in_flight.push((
-                number,
-                function as FunctionId,
-                clock.moment(slot.in_flight_since.get()),
-            ));
-        }
-    }
-
-    fn add_histogram(&mut self, histogram: &Histogram, clock: &Clock) {
-        let durations = Durations::read(histogram, clock);
-        for function in RowKey::unpack(histogram.key.get())
-            .into_iter()
-            .flat_map(|key| [key.function, key.inner])
-        {
-            self.durations.entry(function).or_default().merge(&durations);
-        }
-    }
-}
-
-pub fn read(file: &File) -> Result<Process> {
+pub fn read(file: &File, context: &Context) -> Result<Process> {
     let is_running = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
     let _ = file.unlock();
     let mut blocks = Blocks::open(file)?;
-    let Contents { names, raw, threads, in_flight, mut marks, durations, timeline } =
-        Contents::read(&mut blocks)?;
-    ensure!(!names.functions.is_empty(), "it is damaged or cut short before its first names");
-    let Blocks { header, clock, damaged, .. } = blocks;
-    let mut totals = Totals::join(&raw, &clock, &names);
-    let calls = totals.take_calls();
-
-    let waiting = threads.values().filter(|unsettled| unsettled.thread.waits.0 > 0).count();
-    let mut threads: BTreeMap<_, _> = (threads.into_iter())
-        .map(|(number, unsettled)| {
-            let others_wait =
-                totals.has_polled || waiting > usize::from(unsettled.thread.waits.0 > 0);
-            let mut thread =
-                unsettled.settle(others_wait || in_flight.iter().any(|(slot, ..)| *slot == number));
-            thread.console_site = totals.console_sites.remove(&number);
-            thread.marks = marks.remove(&number).unwrap_or_default();
-            thread.marks.sort_by_key(|mark| mark.at);
-            (number, thread)
-        })
-        .collect();
-    for (number, function, since) in in_flight {
-        threads.entry(number).or_default().in_flight =
-            names.function(function).map(|function| (function, since));
-    }
+    let mut contents = Contents::read(&mut blocks)?;
+    ensure!(
+        !contents.names.functions.is_empty(),
+        "it is damaged or cut short before its first names"
+    );
+    let (header, clock, damaged) = (blocks.header.clone(), blocks.clock, blocks.damaged);
+    let sites = Sites::new(&contents.weights);
+    let names = std::mem::take(&mut contents.names);
+    let mut totals = Totals::join(&contents.raw, &clock, &names);
+    let mut threads = settle_threads(&mut contents, totals.has_polled, &sites, &names);
 
     let anchor = clock.after_anchor(0);
-    let born =
-        anchor - (Nanos(header.clock.monotonic_ns.get()) - Nanos(header.born_monotonic_ns.get()));
     let moments = threads.values().flat_map(|thread| {
         [
             thread.span.as_ref().map(|span| span.end),
@@ -147,41 +60,221 @@ pub fn read(file: &File) -> Result<Process> {
     });
     let last_seen = moments.flatten().fold(anchor, Nanos::max);
     let (state, end) = match header.exit_ticks.get() {
-        0 if is_running => {
-            (State::Running, Nanos(SystemTime::UNIX_EPOCH.elapsed()?.as_nanos() as u64))
-        }
+        0 if is_running => (State::Running, Nanos::now()),
         0 => (State::Stopped, last_seen),
         ticks => (State::Exited, clock.moment(ticks)),
     };
 
+    let life = 0..clock.ticks_at(last_seen);
+    let mut window = Window::new(context.range.as_ref(), &names, &clock, &life);
+    let idle = timeline::idle_spans(&contents.pauses, context.busy_helpers, &clock);
+    let mut events =
+        Events::new(&mut blocks, &names, if is_running { life.end } else { u64::MAX })?;
+    let mut walked = timeline::walk(
+        &mut events,
+        &names,
+        &clock,
+        &idle,
+        window.as_mut(),
+        context.frame,
+        !contents.in_flight.is_empty(),
+    );
+
     let is_cut = file.metadata()?.len() / (BLOCK_BYTES as u64) < header.blocks.get();
     let damage = damaged + names.damaged + totals.damaged + u64::from(is_cut);
-    let gaps = gaps(&header, damage, &calls).chain(names.gaps.iter().cloned()).collect();
-    let (launches, failures) = (totals.launches, totals.failures);
+    let whole_counts = launch_counts(&contents.raw.rows);
+    let mut console: Vec<_> = std::mem::take(&mut contents.console).into_values().collect();
+    let mut rows = std::mem::take(&mut contents.raw.rows);
+    if let Some(window) = &window {
+        let raw = Raw::from_events(window.rows());
+        let whole = std::mem::replace(&mut totals, Totals::join(&raw, &clock, &names));
+        totals.failures =
+            window.failures(std::mem::take(&mut totals.failures), whole.failures, &clock);
+        console = window.console(console, &clock);
+        threads.iter_mut().for_each(|(slot, thread)| _ = window.cut(*slot, thread, &clock));
+        contents.durations.clear();
+        rows = raw.rows;
+    }
+
+    let resolve = Names { clock: &clock, names: &names, sites: &sites };
+    let course = &walked.course;
+    let warm_spans = Spans::new(
+        course.compiles.iter().cloned().chain(Some(0..course.main_loop.start)).collect(),
+    );
+    let moments =
+        |spans: &Spans| -> Vec<_> { spans.0.iter().map(|it| resolve.moments(it)).collect() };
+    let selected = window
+        .as_ref()
+        .map(|it| it.spans.clone())
+        .unwrap_or(Spans(Vec::from_iter(Some(0..u64::MAX))));
+    let idle_inside =
+        moments(&Spans(selected.0.iter().flat_map(|span| idle.within(span)).collect()));
+    for (slot, thread) in &mut threads {
+        let warm_until = clock.after_anchor(course.main_loop.start);
+        threads::leave_out(thread, course.warm_up.spent(*slot, &clock), warm_until, &idle_inside);
+        thread.once = course.once.spent(*slot, &clock);
+        thread.pace = course.paces.get(slot).map(|pace| resolve.pace(pace)).unwrap_or_default();
+    }
+    let calls = totals.take_calls(&sites, [&course.warm_up, &course.once]);
+    let sources = launches::Sources {
+        names: &names,
+        clock: &clock,
+        timings: &contents.timings,
+        sites: &sites,
+        survey: &walked.survey,
+        whole: &whole_counts,
+        warm_up: &course.warm_launches,
+    };
+    let launches = launches::join(&totals.launches, &sources);
+    let unselected = Spans(selected.0.array_windows().map(|[a, b]| a.end..b.start).collect());
+    let skipped = Spans::new(
+        [&idle, &unselected]
+            .into_iter()
+            .flat_map(|it| it.0.clone())
+            .chain(course.compiles.clone())
+            .collect(),
+    );
+    let frames = frames(&mut walked, &mut events, &resolve, &skipped, &rows, &threads);
+
+    let misses_events = window.as_ref().map(|window| window.spans.overlap(&events.hole) > 0);
+    let gaps =
+        gaps(&header, damage, &calls, misses_events).chain(names.gaps.iter().cloned()).collect();
+    let (failures, phases) = (totals.failures, totals.phases);
     let mut process = Process {
         pid: header.pid.get(),
         state,
-        born,
+        born: anchor
+            - (Nanos(header.clock.monotonic_ns.get()) - Nanos(header.born_monotonic_ns.get())),
         end: end.max(last_seen),
         peak_rss: Bytes(header.peak_rss_bytes.get()),
+        throttled: header.throttled_ns.get().checked_sub(1).map(Nanos),
+        device_bytes: Bytes(header.device_bytes.get()),
+        peak_device_bytes: Bytes(header.peak_device_bytes.get()),
         gaps,
         threads,
-        durations: named_durations(durations, &names, &calls),
-        recording_cost: recording_cost(&calls, &clock),
+        durations: named_durations(contents.durations, &names, &calls),
+        recording_cost: recording_cost(&calls, &clock)
+            + clock.duration(header.sampling_ticks.get()),
+        transfers: transfers(&calls, &contents.timings, window.is_some()),
         calls,
         launches,
         failures,
-        console: console(&header, &clock),
-        timeline: timeline.finish(Count(header.dropped_events.get()), &clock, &names),
+        phases,
+        console,
+        timeline: resolve.timeline(&walked, Count(header.dropped_events.get())),
+        frames,
+        warm_up: moments(&warm_spans),
+        idle: idle_inside,
+        unselected: moments(&unselected),
+        is_part: window.is_some(),
         info: names.process,
         simulated: names.simulated,
         driver_version: names.driver_version,
+        runtime_versions: names.runtime_versions,
+        is_python: names.has_python,
         devices: names.devices,
         settings: names.settings,
         libraries: names.libraries,
     };
     threads::discount_shared_gpu(&mut process);
+    threads::credit_measured_idling(&mut process);
     Ok(process)
+}
+
+fn settle_threads(
+    contents: &mut Contents,
+    has_polled: bool,
+    sites: &Sites,
+    names: &Definitions,
+) -> BTreeMap<u64, Thread> {
+    let unsettled = std::mem::take(&mut contents.threads);
+    let waiting = unsettled.values().filter(|unsettled| unsettled.thread.waits.0 > 0).count();
+    let in_flight: HashMap<_, _> = contents
+        .in_flight
+        .iter()
+        .map(|(slot, function, since)| (*slot, (*function, *since)))
+        .collect();
+    let settle = |(number, unsettled): (u64, threads::Unsettled)| {
+        let others_wait = has_polled || waiting > usize::from(unsettled.thread.waits.0 > 0);
+        let mut thread = unsettled.settle(others_wait || in_flight.contains_key(&number));
+        let writes = [1, 2].map(|fd| RowKey::new(Class::Call, CONSOLE, false, fd).pack());
+        thread.console_site =
+            sites.heaviest_in(Some(number), writes.into_iter(), names).map(|(site, _)| site);
+        thread.marks = contents.marks.remove(&number).unwrap_or_default();
+        thread.marks.sort_by_key(|mark| mark.at);
+        thread.in_flight = in_flight
+            .get(&number)
+            .and_then(|(function, since)| Some((names.function(*function)?, *since)));
+        (number, thread)
+    };
+    unsettled.into_iter().map(settle).collect()
+}
+
+/// By launch definition.
+fn launch_counts(rows: &[Row]) -> HashMap<u32, Count> {
+    let mut counts: HashMap<_, Count> = HashMap::new();
+    for row in rows {
+        if let Some(key) = RowKey::unpack(row.key.get()).filter(|key| key.class == Class::Launch) {
+            *counts.entry(key.subject).or_default() += Count(row.count.get());
+        }
+    }
+    counts
+}
+
+/// The rows count every frame, even those that the timeline has dropped.
+fn frames(
+    walked: &mut Walked,
+    events: &mut Events,
+    resolve: &Names,
+    skipped: &Spans,
+    rows: &[Row],
+    threads: &BTreeMap<u64, Thread>,
+) -> Option<super::model::Frames> {
+    let marker = walked.marker.take()?;
+    let marks_frame = |row: &&Row| {
+        let key = RowKey::unpack(row.key.get()).filter(|key| !key.nested);
+        key.is_some_and(|key| {
+            marker.keys.contains(&RowKey::new(key.class, key.function, false, key.subject).pack())
+        })
+    };
+    let count = rows.iter().filter(marks_frame).map(|row| Count(row.count.get())).sum();
+    let start = walked.course.main_loop.start;
+    let setting =
+        frames::Setting { clock: resolve.clock, names: resolve.names, start, skipped, count };
+    frames::measure(marker, events, setting, |slot| {
+        threads.get(&slot).map(|it| it.spent - it.once).unwrap_or_default()
+    })
+}
+
+fn transfers(calls: &[Calls], timings: &Timings, is_part: bool) -> Vec<Transfers> {
+    let mut all = BTreeMap::new();
+    for calls in calls.iter().filter(|calls| !calls.nested && calls.bytes.0 > 0) {
+        let (is_fill, route) = (calls.function.kind == Kind::Fill, Route::unpack(calls.subject));
+        if is_fill || matches!(calls.function.kind, Kind::Copy(_)) {
+            let (count, looped, bytes, host, gpu) = Default::default();
+            let it = all.entry((is_fill, route)).or_insert(Transfers {
+                is_fill,
+                route,
+                count,
+                looped,
+                bytes,
+                host,
+                gpu,
+            });
+            it.count += calls.count - calls.failed;
+            it.looped += calls.looped.count;
+            it.bytes += calls.bytes;
+            it.host += calls.measured;
+        }
+    }
+    for it in all.values_mut() {
+        let timed = if it.is_fill { Timed::Fill } else { Timed::Copy }(it.route.pack());
+        let time = timings
+            .get(&timed)
+            .and_then(|measured| measured.total(it.count, it.route.is_large.then_some(it.bytes.0)));
+        it.gpu = time.map(|time| if is_part { time.as_guess() } else { time });
+    }
+    all.into_values().collect()
 }
 
 fn named_durations(
@@ -210,24 +303,19 @@ fn recording_cost(calls: &[Calls], clock: &Clock) -> Nanos {
     calls.iter().map(cost).sum()
 }
 
-fn console(header: &Header, clock: &Clock) -> Vec<Console> {
-    let rows = (1..).zip(&header.console).flat_map(|(fd, kinds)| {
-        ConsoleKind::ALL.into_iter().zip(kinds).map(move |(kind, totals)| Console {
-            fd,
-            kind,
-            writes: Count(totals.writes.get()),
-            bytes: Bytes(totals.bytes.get()),
-            blocked: clock.duration(totals.ticks.get()),
-        })
-    });
-    rows.filter(|row| row.writes.0 > 0).collect()
-}
-
 /// The gaps that show in the file's state, as against those that the shim wrote down.
-fn gaps(header: &Header, damage: u64, calls: &[Calls]) -> impl Iterator<Item = Gap> {
+/// `misses_events` is known for a part of the run.
+fn gaps(
+    header: &Header,
+    damage: u64,
+    calls: &[Calls],
+    misses_events: Option<bool>,
+) -> impl Iterator<Item = Gap> {
     let has_dropped = header.dropped_events.get() != 0;
     let is_refused = header.space_refused.get() != 0;
     [
+        (misses_events.is_some(), Area::Totals, "a part of the run is read from the timeline, which has no nested calls, quick queries or quick writes"),
+        (misses_events == Some(true), Area::Timeline, "some of the part that was asked for is no longer in the timeline, so its figures are too low"),
         (damage > 0, Area::Totals, "a trace file is damaged or cut short, so its figures are too low"),
         (header.broken.get() != 0, Area::Totals, "trouble in cuwhy's library stopped part of the recording"),
         (

@@ -1,10 +1,12 @@
 //! What `cuwhy run` saw from outside the program, kept beside the processes' files.
 
+use super::machine::Machine;
 use crate::sites::Names;
 use crate::units::Nanos;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use std::io::{BufReader, ErrorKind, Read};
+use std::ops::Range;
 use std::path::Path;
 
 const LARGEST_FILE: u64 = 16 << 20;
@@ -33,6 +35,9 @@ pub struct RunRecord {
     pub wall_ns: Option<Nanos>,
     pub exit: Option<Exit>,
     pub unobserved: Vec<Unobserved>,
+    pub machine: Option<Machine>,
+    /// When descendants that do not call CUDA, such as data loaders, kept a core busy.
+    pub busy_helpers_unix_ns: Vec<Range<Nanos>>,
     /// The source locations of the report's sites, so that it reads the same elsewhere.
     pub names: Names,
 }

@@ -1,12 +1,16 @@
 //! Turns a slot's ledger into a thread's account of its time.
 
 use super::blocks::Clock;
+use super::machine::overlap;
 use super::model::{Mark, Process, Spent, Thread};
-use crate::units::{Count, Nanos};
+use crate::units::{Bytes, Count, Nanos};
 use cuwhy_format::layout::Slot;
 use cuwhy_format::ledger::{self, Activity};
 use std::cmp::Reverse;
+use std::ops::Range;
 
+/// A shorter one does not colour what is known of the CPU, and the mark after it may be late.
+const LONG_WARM_UP: Nanos = Nanos::millis(10);
 /// Launches that average longer than this are waiting for room in a full queue.
 const BLOCKED_LAUNCH: Nanos = Nanos::micros(20);
 
@@ -15,12 +19,21 @@ fn spent(ticks: &ledger::Spent, clock: &Clock) -> Spent {
 }
 
 pub fn mark(mark: &ledger::Mark, clock: &Clock) -> Option<Mark> {
-    let (ticks, ledger) = (mark.ticks.get(), &mark.ledger);
-    (ticks != 0).then(|| Mark {
+    Some(mark.ticks.get()).filter(|ticks| *ticks != 0).map(|at| totals(at, &mark.ledger, clock))
+}
+
+fn totals(ticks: u64, ledger: &ledger::Ledger, clock: &Clock) -> Mark {
+    let [idle, starved] = [&ledger.idle, &ledger.starved].map(|ticks| spent(ticks, clock));
+    Mark {
         at: clock.moment(ticks),
         spent: spent(&ledger.spent, clock),
+        judged: spent(&ledger.settled, clock),
+        exposed: Spent::from_fn(|activity| idle[activity] + starved[activity]),
         submissions: Count(ledger.submissions.get()),
-    })
+        own_watched: clock.duration(ledger.own_watched.get()),
+        own_blocked: clock.duration(ledger.own_blocked.get()),
+        device_bytes: Bytes(ledger.device_bytes.get()),
+    }
 }
 
 /// A thread, and the stretch at its end that no wait has passed judgement on.
@@ -35,7 +48,7 @@ pub fn read(slot: &Slot, clock: &Clock) -> Unsettled {
     let [total, idle, starved, settled] =
         [&ledger.spent, &ledger.idle, &ledger.starved, &ledger.settled]
             .map(|ticks| spent(ticks, clock));
-    let rest = Spent::from_fn(|activity| total[activity] - settled[activity]);
+    let rest = total - settled;
     let (drained, open) =
         if ledger.busy.get() == 0 { (rest, Spent::default()) } else { (Spent::default(), rest) };
     let idle = Spent::from_fn(|activity| (idle[activity] + drained[activity]).min(total[activity]));
@@ -54,6 +67,7 @@ pub fn read(slot: &Slot, clock: &Clock) -> Unsettled {
         behind_others: clock.duration(slot.behind_ticks.get()),
         prefers_stderr: (slot.console_ticks.get() > slot.behind_ticks.get())
             .then(|| slot.stderr_ticks.get() > slot.console_ticks.get() / 2),
+        last_mark: totals(last, ledger, clock),
         ..Thread::default()
     };
     Unsettled { thread, open, unawaited: Count(ledger.unawaited()) }
@@ -90,4 +104,42 @@ pub fn discount_shared_gpu(process: &mut Process) {
         let free = 1.0 - busy.share_of(working);
         thread.exposed = Spent::from_fn(|activity| thread.exposed[activity].times(free));
     }
+}
+
+/// Takes the warm-up and the idle stretches out of a thread's account.
+pub fn leave_out(thread: &mut Thread, warm_up: Spent, warm_until: Nanos, idle: &[Range<Nanos>]) {
+    let span = thread.span.clone().unwrap_or_default();
+    let idle_from =
+        |start: Nanos| -> Nanos { idle.iter().map(|it| overlap(it, &(start..span.end))).sum() };
+    let mut skipped = warm_up;
+    skipped.0[Activity::OwnCode as usize] += idle_from(span.start);
+    for account in [&mut thread.spent, &mut thread.idle, &mut thread.exposed, &mut thread.unjudged]
+    {
+        *account = *account - skipped;
+    }
+    let warm = thread
+        .marks
+        .iter()
+        .find(|mark| mark.at >= warm_until)
+        .filter(|_| warm_up[Activity::OwnCode] > LONG_WARM_UP);
+    let (from, to) = (warm.copied().unwrap_or_default(), thread.last_mark);
+    let idle = idle_from(from.at.max(span.start));
+    let watched = to.own_watched - from.own_watched - idle;
+    thread.blocked_share = (watched.0 > 0)
+        .then(|| (to.own_blocked - from.own_blocked - idle).share_of(watched).min(1.0));
+}
+
+/// The ledger judges by waits alone. Where the GPU's own times show it idle for longer than the
+/// ledger's account and all the waits together, the rest fell in time that the ledger took as hidden.
+pub fn credit_measured_idling(process: &mut Process) -> Option<()> {
+    process.devices.iter().all(|device| !device.is_wddm).then_some(())?;
+    let (idle, working) = (process.gpu_idle()?.start, process.working());
+    for thread in process.threads.values_mut().filter(|thread| thread.waits.0 > 0) {
+        let hidden = Spent::from_fn(|it| {
+            if it == Activity::Wait { Nanos::ZERO } else { thread.spent[it] - thread.exposed[it] }
+        });
+        let share = (idle - (working - hidden.total())).share_of(hidden.total()).min(1.0);
+        thread.exposed = Spent::from_fn(|it| thread.exposed[it] + hidden[it].times(share));
+    }
+    Some(())
 }

@@ -1,79 +1,169 @@
-//! One pass over the timeline, in constant memory.
+//! What only the timeline can tell of a process: its warm-up, its loop, its frames and a part of it.
 
-use super::blocks::{Block, Clock};
+use super::blocks::Clock;
+use super::course::{Course, Pace, Repeats};
 use super::definitions::Definitions;
-use super::model::{Event, Timeline};
-use crate::units::{Bytes, Count};
-use cuwhy_format::event::{self, Detail, PackedEvent};
-use cuwhy_format::layout::CONSOLE;
+use super::events::{Events, Span, Spans};
+use super::frames::Marker;
+use super::model::{self, Between, Place, Suspect, Timeline};
+use super::survey::Survey;
+use super::totals::Sites;
+use super::window::Window;
+use crate::units::{Bytes, Count, Nanos};
+use cuwhy_format::event::{Detail, Event};
+use cuwhy_format::layout::{CONSOLE, Pause};
+use cuwhy_format::row::RowKey;
+use std::ops::Range;
 
-const LONGEST_EVENTS: usize = 10;
+/// A gap at one place is part of the loop once it has come this often.
+const FEWEST_REPEATS: u64 = 8;
 
-#[derive(Default)]
-pub struct Summary {
-    events: u64,
-    span: Option<(u64, u64)>,
-    last_launch: Option<u64>,
-    /// With their threads, longest first.
-    longest: Vec<(event::Event, u64)>,
+/// The pauses in which neither the process nor a helper of its own was computing.
+pub fn idle_spans(pauses: &[Pause], busy_helpers: &[Range<Nanos>], clock: &Clock) -> Spans {
+    let helpers = Spans::new(
+        busy_helpers.iter().map(|it| clock.ticks_at(it.start)..clock.ticks_at(it.end)).collect(),
+    );
+    let idle = |pause: &Pause| {
+        let (start, ticks) =
+            (pause.start_ticks.get().saturating_sub(clock.anchor_ticks), pause.ticks.get());
+        let span = start..start.saturating_add(ticks);
+        (pause.cpu_ticks.get().max(helpers.overlap(&span)) < ticks / 2).then_some(span)
+    };
+    Spans::new(pauses.iter().filter_map(idle).collect())
 }
 
-impl Summary {
-    pub fn add(&mut self, block: &Block) {
-        let mut thread = block.header.thread.get();
-        for event in block.records::<PackedEvent>().map(|packed| packed.get()) {
-            let end = event.start + event.ticks;
-            match event.detail {
-                Detail::Thread(next) => {
-                    thread = next;
-                    continue;
-                }
-                Detail::Launched(_) => self.last_launch = self.last_launch.max(Some(end)),
-                _ => {}
-            }
-            self.events += 1;
-            let (first, last) = self.span.unwrap_or((event.start, end));
-            self.span = Some((first.min(event.start), last.max(end)));
-            if self
-                .longest
-                .get(LONGEST_EVENTS - 1)
-                .is_none_or(|(shortest, _)| event.ticks > shortest.ticks)
-            {
-                let place = self.longest.partition_point(|(longer, _)| longer.ticks >= event.ticks);
-                self.longest.insert(place, (event, thread));
-                self.longest.truncate(LONGEST_EVENTS);
-            }
+pub struct Walked<'a> {
+    pub survey: Survey,
+    pub course: Course<'a>,
+    pub marker: Option<Marker>,
+}
+
+pub fn walk<'a>(
+    events: &mut Events,
+    names: &Definitions,
+    clock: &Clock,
+    idle: &'a Spans,
+    mut window: Option<&mut Window>,
+    frame: Option<&str>,
+    is_in_call: bool,
+) -> Walked<'a> {
+    let mut survey = Survey::default();
+    events.walk(|step| {
+        if window.as_mut().is_none_or(|window| window.add(step)) {
+            survey.add(step, names);
+        }
+    });
+    // Whoever names a part of the run means all of it.
+    let main_loop = if window.is_some() { 0..u64::MAX } else { survey.main_loop(names) };
+    let mut marker = match frame {
+        Some(name) => Marker::named(name, &survey, names),
+        None => Marker::infer(&survey, names, &main_loop),
+    };
+    let firsts = survey.first_launches(names).into_values().map(|first| first.start).collect();
+    let mut course = Course::new(
+        main_loop,
+        idle,
+        firsts,
+        survey.fault.or(is_in_call.then_some(u64::MAX)),
+        clock.ticks_in(Nanos::micros(1)),
+        names.has_python,
+    );
+    events.walk(|step| {
+        if window.as_ref().is_none_or(|window| window.spans.contains(step.event.start)) {
+            course.add(step);
+            marker.iter_mut().for_each(|marker| marker.add(step));
+        }
+    });
+    Walked { survey, course, marker }
+}
+
+pub struct Names<'a> {
+    pub clock: &'a Clock,
+    pub names: &'a Definitions,
+    pub sites: &'a Sites,
+}
+
+impl Names<'_> {
+    /// A site is given only where most of the call's time came from it.
+    fn place(&self, packed: u64) -> Option<Place> {
+        let key = RowKey::unpack(packed)?;
+        let call = if key.function == CONSOLE {
+            "a console write".into()
+        } else {
+            self.names.function(key.function)?.name.clone()
+        };
+        let site = self.sites.heaviest(std::iter::once(packed), self.names);
+        Some(Place {
+            call,
+            subject: key.subject,
+            site: site.filter(|(_, share)| *share >= 2.0 / 3.0).map(|(site, _)| site),
+        })
+    }
+
+    pub fn pace(&self, pace: &Pace) -> model::Pace {
+        let time = |ticks| self.clock.duration(ticks);
+        // One long gap among them may be an accident of scheduling.
+        let usual = |it: &Repeats| {
+            time(it.ticks - it.longest).times(it.count as f64 / (it.count - 1) as f64)
+        };
+        let repeated = || pace.long_gaps.iter().filter(|(_, it)| it.count >= FEWEST_REPEATS);
+        let longest = repeated().max_by_key(|(keys, it)| (usual(it), **keys)).and_then(
+            |((before, after), it)| {
+                Some(Between {
+                    from: self.place(*before)?,
+                    to: self.place(*after)?,
+                    count: Count(it.count),
+                    time: usual(it),
+                })
+            },
+        );
+        let copies = pace.mergeable.iter().max_by_key(|(key, it)| (it.ticks, **key));
+        let all = time(pace.gap_ticks);
+        model::Pace {
+            dispatch_share: time(pace.short_gap_ticks).share_of(all).min(1.0),
+            work_share: repeated().map(|(_, it)| usual(it)).sum::<Nanos>().share_of(all).min(1.0),
+            longest,
+            mergeable_copies: copies
+                .and_then(|(key, it)| Some((self.place(*key)?, Count(it.count), time(it.ticks)))),
         }
     }
 
-    pub fn finish(self, dropped: Count, clock: &Clock, names: &Definitions) -> Timeline {
-        let resolve = |(event, thread): (event::Event, u64)| {
+    pub fn timeline(&self, walked: &Walked, dropped: Count) -> Timeline {
+        let (clock, names, survey) = (self.clock, self.names, &walked.survey);
+        let resolve = |(event, thread): &(Event, u64)| {
             let is_console = event.function == CONSOLE;
-            Some(Event {
+            Some(model::Event {
                 start: clock.after_anchor(event.start),
                 duration: clock.duration(event.ticks),
-                thread,
+                thread: *thread,
                 function: if is_console { None } else { Some(names.function(event.function)?) },
                 queue: names.queues.get(&event.queue).copied().filter(|_| !is_console),
                 target: match event.detail {
                     Detail::Launched(launch) => Some(names.target(launch, event.function)),
                     _ => None,
                 },
-                transfer: match event.detail {
-                    Detail::Bytes(direction, bytes) => Some((direction, Bytes(bytes))),
-                    _ => None,
-                },
+                bytes: event.detail.transfer().map(|(_, bytes)| Bytes(bytes)),
                 status: if let Detail::Failed(status) = event.detail { status } else { 0 },
             })
         };
+        let mut suspects = walked.course.suspects.clone();
+        suspects.sort_unstable_by(|a, b| b.cmp(a));
+        let suspect = |(_, launch, _, key): (u64, u32, u16, u64)| Suspect {
+            target: names.target(launch, 0),
+            shape: names.launches.get(&launch).and_then(|it| it.shape),
+            site: self.sites.heaviest(std::iter::once(key), names).map(|(site, _)| site),
+        };
         Timeline {
-            events: Count(self.events),
+            events: Count(survey.events),
             dropped,
-            span: self
-                .span
-                .map(|(first, last)| clock.after_anchor(first)..clock.after_anchor(last)),
-            last_launch: self.last_launch.map(|ticks| clock.after_anchor(ticks)),
-            longest: self.longest.into_iter().filter_map(resolve).collect(),
+            span: survey.span.as_ref().map(|span| self.moments(span)),
+            last_launch: survey.last_launch.map(|ticks| clock.after_anchor(ticks)),
+            longest: survey.longest.iter().filter_map(resolve).collect(),
+            suspects: suspects.into_iter().map(suspect).collect(),
         }
+    }
+
+    pub fn moments(&self, span: &Span) -> Range<Nanos> {
+        self.clock.after_anchor(span.start)..self.clock.after_anchor(span.end)
     }
 }

@@ -2,11 +2,12 @@
 
 use super::blocks::Clock;
 use super::definitions::Definitions;
-use super::model::{Calls, Failure, Launches, Stack};
+use super::model::{Calls, Failure, Phase, Share, Stack};
+use super::tally;
 use crate::units::{Bytes, Count, Nanos};
 use cuwhy_format::api::status::NOT_READY;
 use cuwhy_format::api::{ATTRIBUTE_CELLS, FunctionId, Kind};
-use cuwhy_format::layout::{CONSOLE, Slot, Tally};
+use cuwhy_format::layout::{PHASE, Slot, Tally};
 use cuwhy_format::row::{Class, Row, RowKey, SiteWeight};
 use std::collections::{BTreeMap, HashMap};
 
@@ -19,13 +20,17 @@ type Role = (Option<u64>, FunctionId, bool, bool, u32);
 #[derive(Default)]
 pub struct Raw {
     pub rows: Vec<Row>,
-    pub weights: Vec<SiteWeight>,
     pub tallies: Vec<(FunctionId, Tally)>,
+    is_from_events: bool,
     /// The slot, nesting, cell and count.
     cells: Vec<(u64, bool, usize, Count)>,
 }
 
 impl Raw {
+    pub fn from_events(rows: Vec<Row>) -> Self {
+        Self { rows, is_from_events: true, ..Self::default() }
+    }
+
     pub fn add_cells(&mut self, number: u64, slot: &Slot) {
         let used =
             slot.cells.as_flattened().iter().enumerate().filter(|(_, cell)| cell.count() > 0);
@@ -35,16 +40,68 @@ impl Raw {
     }
 }
 
+pub struct LaunchRow {
+    pub key: RowKey,
+    pub count: Count,
+    pub host: Nanos,
+}
+
+/// How much time each site had, by a row's key without its nesting, and then by slot.
+pub struct Sites(HashMap<u64, Vec<(u64, u64, Count)>>);
+
+impl Sites {
+    pub fn new(weights: &[SiteWeight]) -> Self {
+        let mut sites: HashMap<_, Vec<_>> = HashMap::new();
+        for weight in weights {
+            let Some(key) = RowKey::unpack(weight.key.get()) else { continue };
+            let key = RowKey::new(key.class, key.function, false, key.subject).pack();
+            sites.entry(key).or_default().push((
+                weight.slot.get(),
+                weight.site.get(),
+                Count(weight.ticks.get()),
+            ));
+        }
+        Self(sites)
+    }
+
+    /// The site of most of these rows' time, and its share of that.
+    pub fn heaviest(
+        &self,
+        keys: impl Iterator<Item = u64>,
+        names: &Definitions,
+    ) -> Option<(Stack, f64)> {
+        self.heaviest_in(None, keys, names)
+    }
+
+    pub fn heaviest_in(
+        &self,
+        slot: Option<u64>,
+        keys: impl Iterator<Item = u64>,
+        names: &Definitions,
+    ) -> Option<(Stack, f64)> {
+        let mut weights: BTreeMap<u64, Count> = BTreeMap::new();
+        let entries = keys.filter_map(|key| self.0.get(&key)).flatten();
+        for (_, site, ticks) in entries.filter(|(own, ..)| slot.is_none_or(|slot| slot == *own)) {
+            // The first sight of a row weighs nothing, but is better than no site.
+            *weights.entry(*site).or_default() += *ticks + Count(1);
+        }
+        let all = weights.values().copied().sum();
+        let (site, ticks) = weights.into_iter().max_by_key(|(_, ticks)| *ticks)?;
+        Some((names.site(site)?, ticks.share_of(all)))
+    }
+}
+
 pub struct Totals<'a> {
     clock: &'a Clock,
     names: &'a Definitions,
     calls: BTreeMap<Role, Calls>,
     /// Each role's trivial samples: how many, and their time.
     trivial: HashMap<Role, (Count, Nanos)>,
-    pub launches: Vec<Launches>,
+    pub launches: Vec<LaunchRow>,
+    pub phases: Vec<Phase>,
+    /// The keys of the rows behind each role.
+    keys: HashMap<Role, Vec<u64>>,
     pub failures: Vec<Failure>,
-    /// The site of most of each slot's console time.
-    pub console_sites: HashMap<u64, Stack>,
     pub has_polled: bool,
     /// Rows that refer to something which the trace does not define.
     pub damaged: u64,
@@ -57,7 +114,7 @@ fn role(key: RowKey, slot: u64) -> Role {
 
 impl<'a> Totals<'a> {
     pub fn join(raw: &Raw, clock: &'a Clock, names: &'a Definitions) -> Self {
-        let (calls, trivial, launches, failures, console_sites) = Default::default();
+        let (calls, trivial, launches, failures, phases, keys) = Default::default();
         let mut totals = Self {
             clock,
             names,
@@ -65,12 +122,13 @@ impl<'a> Totals<'a> {
             trivial,
             launches,
             failures,
-            console_sites,
+            phases,
+            keys,
             has_polled: false,
             damaged: 0,
         };
         for row in raw.rows.iter().filter(|row| row.count.get() > 0) {
-            totals.damaged += u64::from(totals.add_row(row).is_none());
+            totals.damaged += u64::from(totals.add_row(row, raw.is_from_events).is_none());
         }
         totals.add_untimed(&raw.cells);
         for (function, tally) in &raw.tallies {
@@ -80,20 +138,45 @@ impl<'a> Totals<'a> {
                     .times(f64::from(calls.function.kind != Kind::LastError));
             }
         }
-        totals.add_sites(&raw.weights);
         totals
     }
 
-    pub fn take_calls(&mut self) -> Vec<Calls> {
+    /// `outside` is what the timeline shows before and after the loop.
+    pub fn take_calls(&mut self, sites: &Sites, outside: [&tally::Tally; 2]) -> Vec<Calls> {
+        for (role, calls) in &mut self.calls {
+            let keys = self.keys.remove(role).unwrap_or_default();
+            calls.site =
+                sites.heaviest_in(role.0, keys.into_iter(), self.names).map(|(site, _)| site);
+            if !calls.startup {
+                calls.looped = Share {
+                    count: calls.count - calls.failed,
+                    time: calls.measured,
+                    bytes: calls.bytes,
+                };
+            }
+        }
+        for ((slot, key), sum) in outside.into_iter().flat_map(|tally| &tally.rows) {
+            let key = RowKey::unpack(*key).filter(|key| key.class != Class::Status);
+            if let Some(Calls { looped, .. }) =
+                key.and_then(|key| self.calls.get_mut(&role(key, *slot)))
+            {
+                looped.count = looped.count - Count(sum.count);
+                looped.time = looped.time - self.clock.duration(sum.ticks);
+                looped.bytes = looped.bytes - Bytes(sum.bytes);
+            }
+        }
         std::mem::take(&mut self.calls).into_values().collect()
     }
 
     fn entry(&mut self, role: Role) -> Option<&mut Calls> {
         let (slot, function, nested, startup, subject) = role;
         let function = self.names.function(function)?;
-        let (count, failed, timed, measured, estimated, margin, own, bytes, site) =
+        let (count, failed, timed, measured, estimated, margin, own, bytes, site, looped) =
             Default::default();
+        let has_label = matches!(function.kind, Kind::Plan(_) | Kind::RegisterBuffer);
         let empty = Calls {
+            label: self.names.labels.get(&subject).filter(|_| has_label).cloned(),
+            looped,
             function,
             slot,
             nested,
@@ -112,7 +195,7 @@ impl<'a> Totals<'a> {
         Some(self.calls.entry(role).or_insert(empty))
     }
 
-    fn add_row(&mut self, row: &Row) -> Option<()> {
+    fn add_row(&mut self, row: &Row, is_from_events: bool) -> Option<()> {
         let (key, slot) = (RowKey::unpack(row.key.get())?, row.slot.get());
         let count = Count(row.count.get());
         if matches!(key.class, Class::Failure | Class::Status) {
@@ -124,6 +207,13 @@ impl<'a> Totals<'a> {
             (clock.duration(ticks) - clock.read_cost.times(count.0 as f64)).max(Nanos(count.0))
         };
         let time = net(row.ticks.get(), count);
+        if key.function == PHASE {
+            let name = self.names.labels.get(&key.subject)?.clone();
+            self.phases.push(Phase { name, count, time, submissions: Count(row.amount.get()) });
+            return Some(());
+        }
+        let plain = RowKey::new(key.class, key.function, false, key.subject);
+        self.keys.entry(role(key, slot)).or_default().push(plain.pack());
         if matches!(key.class, Class::Launch | Class::Captured) {
             self.add_launches(key, count, time);
         }
@@ -142,7 +232,7 @@ impl<'a> Totals<'a> {
             return (key.class == Class::Launch).then_some(());
         };
         // A sampled function's calls are counted by its cells.
-        if calls.function.cell.is_none() {
+        if calls.function.cell.is_none() || is_from_events {
             calls.count += count;
         }
         calls.timed += count;
@@ -159,15 +249,7 @@ impl<'a> Totals<'a> {
             .get(&key.function)
             .is_none_or(|function| matches!(function.kind, Kind::Launch(_)));
         if is_launch {
-            let launch = self.names.launches.get(&key.subject);
-            self.launches.push(Launches {
-                target: self.names.target(key.subject, key.function),
-                shape: launch.and_then(|launch| launch.shape),
-                queue: launch.and_then(|launch| self.names.queues.get(&launch.queue).copied()),
-                captured: key.class == Class::Captured,
-                count,
-                host,
-            });
+            self.launches.push(LaunchRow { key, count, host });
         }
     }
 
@@ -243,31 +325,6 @@ impl<'a> Totals<'a> {
             // A nested call that was not timed is part of its caller's own time.
             if !nested {
                 calls.own += calls.estimated;
-            }
-        }
-    }
-
-    fn add_sites(&mut self, weights: &[SiteWeight]) {
-        let mut heaviest: BTreeMap<Role, BTreeMap<u64, Count>> = BTreeMap::new();
-        for weight in weights {
-            let Some(mut key) = RowKey::unpack(weight.key.get()) else { continue };
-            if key.function == CONSOLE {
-                key.subject = 0;
-            }
-            let sites = heaviest.entry(role(key, weight.slot.get())).or_default();
-            *sites.entry(weight.site.get()).or_default() += Count(weight.ticks.get());
-        }
-        for (role, sites) in heaviest {
-            let site = sites
-                .into_iter()
-                .max_by_key(|(_, ticks)| *ticks)
-                .and_then(|(site, _)| self.names.site(site));
-            match (role, self.calls.get_mut(&role)) {
-                ((Some(slot), CONSOLE, ..), _) => {
-                    self.console_sites.extend(site.map(|site| (slot, site)))
-                }
-                (_, Some(calls)) => calls.site = site,
-                _ => {}
             }
         }
     }

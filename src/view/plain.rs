@@ -26,24 +26,6 @@ pub fn cut(text: &str, width: usize) -> String {
     }
 }
 
-/// A C++ name without its return type, template arguments and parameters.
-pub fn short_name(name: &str) -> String {
-    let name = name.strip_prefix("void ").unwrap_or(name).replace("(anonymous namespace)::", "");
-    let mut depth = 0usize;
-    let mut short = String::new();
-    for (index, character) in name.char_indices() {
-        match character {
-            '<' if depth == 0 => short += "<...>",
-            '(' if depth == 0 && index > 0 => break,
-            _ if depth == 0 => short.push(character),
-            _ => {}
-        }
-        depth =
-            (depth + usize::from(character == '<')).saturating_sub(usize::from(character == '>'));
-    }
-    short
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -51,12 +33,5 @@ mod tests {
     #[test]
     fn escapes_stay_text() {
         assert_eq!(plain("a\x1b[2J\n\u{202e}é"), "a\\u{1b}[2J\\n\\u{202e}é");
-    }
-
-    #[test]
-    fn template_names_are_shortened() {
-        let name = "void at::(anonymous namespace)::fill<4, at::F<float(int)>>(int, float*)";
-        assert_eq!(short_name(name), "at::fill<...>");
-        assert_eq!(short_name("(other)"), "(other)");
     }
 }

@@ -1,80 +1,27 @@
 //! The report for a terminal: the answer first, and the rest on the same screen.
 
 use super::Page;
-use super::plain::{cut, plain, short_name};
-use crate::report::{Extent, Finding, Report};
+use super::plain::{cut, plain};
+use super::screen::{Screen, Tone};
+use crate::report::{Extent, Finding, GpuFigures, Report};
 use crate::rules::Severity;
+use crate::sites::demangle::short;
 use crate::sites::{Site, file_name};
 use crate::trace::model::State;
 use crate::trace::run_record::Exit;
 use crate::units::{Count, Nanos, percent};
-use comfy_table::{CellAlignment, Table, presets};
 use cuwhy_format::definition::Area;
 use cuwhy_format::ledger::Activity;
 use nix::sys::signal::Signal;
 use std::cmp::Reverse;
 
-const WIDTHS: std::ops::RangeInclusive<usize> = 50..=120;
-const MOST_FINDINGS: usize = 5;
-const ROWS: usize = 4;
+const MOST_FINDINGS: usize = 4;
+const ROWS: usize = 3;
 const COMMAND_WIDTH: usize = 40;
 const UNKNOWN: &str = "-";
 
-struct Screen {
-    width: usize,
-    lines: Vec<String>,
-}
-
-impl Screen {
-    /// Adds a paragraph, wrapped under its `indent`.
-    fn say(&mut self, indent: &str, text: &str) {
-        let (text, hanging) = (plain(text), " ".repeat(indent.len()));
-        let options = textwrap::Options::new(self.width)
-            .initial_indent(indent)
-            .subsequent_indent(&hanging)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation)
-            .break_words(false);
-        self.lines.extend(textwrap::wrap(&text, options).into_iter().map(Into::into));
-    }
-
-    fn skip(&mut self) {
-        self.lines.push(String::new());
-    }
-
-    /// Adds the first few rows. The first column is a name, and takes the room that is left.
-    fn table<const N: usize>(
-        &mut self,
-        header: [&str; N],
-        rows: impl Iterator<Item = [String; N]>,
-    ) {
-        let mut rows: Vec<_> = rows.take(ROWS).collect();
-        if rows.is_empty() {
-            return;
-        }
-        rows.insert(0, header.map(Into::into));
-        let widest = |column: usize| {
-            rows.iter().map(|row| row[column].chars().count() + 2).max().unwrap_or(0)
-        };
-        let room = self.width.saturating_sub((1..N).map(widest).sum()).max(16);
-        let mut table = Table::new();
-        table.load_preset(presets::NOTHING);
-        table.add_rows(rows.iter().map(|row| row.iter().map(|cell| cut(cell, room))));
-        for (index, column) in table.column_iter_mut().enumerate() {
-            column.set_padding((if index == 0 { 0 } else { 2 }, 0));
-            column.set_cell_alignment(if index == 0 {
-                CellAlignment::Left
-            } else {
-                CellAlignment::Right
-            });
-        }
-        self.skip();
-        self.lines.extend(table.lines());
-    }
-}
-
 pub fn render(report: &Report, page: &Page) -> String {
-    let width = page.columns.unwrap_or(*WIDTHS.end()).clamp(*WIDTHS.start(), *WIDTHS.end());
-    let mut screen = Screen { width, lines: Vec::new() };
+    let mut screen = Screen::new(page);
     screen.say("cuwhy: ", &headline(report));
     if report.simulated {
         screen.say("       ", "This ran on cuwhy's simulated driver, not on a GPU.");
@@ -82,7 +29,11 @@ pub fn render(report: &Report, page: &Page) -> String {
     screen.skip();
     if report.findings.iter().all(|finding| finding.severity == Severity::Note) {
         let is_blind = report.processes.is_empty();
-        screen.say("", if is_blind { "Nothing could be judged." } else { "No problems found." });
+        if is_blind {
+            screen.say("", "Nothing could be judged.");
+        } else {
+            screen.stress(Tone::Good, "", "No problems found.");
+        }
         screen.skip();
     }
     for (index, finding) in report.findings.iter().take(MOST_FINDINGS).enumerate() {
@@ -113,8 +64,17 @@ fn headline(report: &Report) -> String {
             .wall_ns
             .map(|wall| format!(" {} {wall}", if is_running { "has run" } else { "ran" })),
     );
-    if let (Some(startup), Some(working)) = (report.startup_ns, report.working_ns) {
-        line += &format!(" ({startup} start-up, {working} working)");
+    if let Some(working) = report.working_ns {
+        let is_notable = |time: &Nanos| time.share_of(working) >= 0.02;
+        let parts = [
+            (report.startup_ns, "start-up"),
+            (report.warmup_ns.filter(is_notable), "warm-up"),
+            (Some(working), if report.partial { "working in the part shown" } else { "working" }),
+            (report.idle_ns.filter(is_notable), "idle"),
+        ];
+        let parts: Vec<_> =
+            parts.iter().filter_map(|(time, name)| Some(format!("{} {name}", (*time)?))).collect();
+        line += &format!(" ({})", parts.join(", "));
     }
     line.extend(report.exit.map(|exit| match exit {
         Exit::Code(code) => format!(", exit {code}"),
@@ -138,8 +98,16 @@ fn headline(report: &Report) -> String {
 }
 
 fn show_finding(screen: &mut Screen, number: usize, finding: &Finding, processes: usize) {
-    let label = if finding.severity == Severity::Note { "Note: " } else { "" };
-    screen.say(&format!("{number}. "), &format!("{label}{}  [{}]", finding.summary, finding.id));
+    let (tone, label) = match finding.severity {
+        Severity::Error => (Tone::Error, ""),
+        Severity::Warning => (Tone::Warning, ""),
+        Severity::Note => (Tone::Plain, "Note: "),
+    };
+    screen.stress(
+        tone,
+        &format!("{number}. "),
+        &format!("{label}{}  [{}]", finding.summary, finding.id),
+    );
     for detail in &finding.details {
         screen.say("   ", &cut(detail, 400));
     }
@@ -148,7 +116,13 @@ fn show_finding(screen: &mut Screen, number: usize, finding: &Finding, processes
         [pid] => Some(format!("in process {pid}")),
         pids => Some(format!("in {} of {processes} processes", pids.len())),
     };
-    let place: Vec<_> = finding.site.as_ref().map(place).into_iter().chain(who).collect();
+    let sites = match (finding.since.as_ref().map(place), finding.site.as_ref().map(place)) {
+        (Some(from), Some(to)) => Some(format!("between {from} and {to}")),
+        (Some(from), None) => Some(format!("after {from}")),
+        (None, to) => to
+            .map(|to| format!("{} {to}", if finding.id == "host-bound" { "before" } else { "at" })),
+    };
+    let place: Vec<_> = sites.into_iter().chain(who).collect();
     if !place.is_empty() {
         screen.say("   ", &place.join(", "));
     }
@@ -162,8 +136,23 @@ fn place(site: &Site) -> String {
         _ => format!("{}+{:#x}", file_name(&site.module), site.offset),
     };
     match &site.function {
-        Some(function) => format!("at {}, {position}", cut(&short_name(function), 80)),
-        None => format!("at {position}"),
+        Some(function) => format!("{}, {position}", cut(&short(function), 80)),
+        None => position,
+    }
+}
+
+pub(super) fn name(activity: Activity) -> &'static str {
+    match activity {
+        Activity::OwnCode => "own code",
+        Activity::Console => "console",
+        Activity::Launch => "launches",
+        Activity::Copy => "copies",
+        Activity::Wait => "waiting for the GPU",
+        Activity::Memory => "allocations",
+        Activity::Query => "queries",
+        Activity::Setup => "set-up",
+        Activity::Graphics => "OpenGL",
+        Activity::OtherCalls => "other calls",
     }
 }
 
@@ -173,21 +162,31 @@ fn show_time(screen: &mut Screen, report: &Report) {
         report.time_ns.iter().filter(|(_, time)| time.share_of(total) >= 0.005).collect();
     parts.sort_by_key(|(_, time)| Reverse(**time));
     let part = |(activity, time): &(&Activity, &Nanos)| {
-        let name = match activity {
-            Activity::OwnCode => "own code",
-            Activity::Console => "console",
-            Activity::Launch => "launches",
-            Activity::Copy => "copies",
-            Activity::Wait => "waiting for the GPU",
-            Activity::Memory => "allocations",
-            Activity::Query => "queries",
-            Activity::OtherCalls => "other CUDA calls",
-        };
-        format!("{name} {}", percent(time.share_of(total)))
+        format!("{} {}", name(**activity), percent(time.share_of(total)))
     };
     if !parts.is_empty() {
         screen
             .say("Where the time went   ", &parts.iter().map(part).collect::<Vec<_>>().join(" | "));
+    }
+    if let Some(([least, most], working)) = report.gpu_idle_ns.zip(report.working_ns) {
+        let [least, most] =
+            [least, most].map(|idle| format!("{:.0}", idle.share_of(working) * 100.0));
+        let range = if least == most { least } else { format!("{least} to {most}") };
+        screen.say("GPU idle              ", &format!("{range}% of working time"));
+    }
+    if let Some(frames) = &report.frames {
+        let mut line = format!(
+            "{} (by {}): median {}, 99th percentile {}",
+            frames.count,
+            cut(&short(&frames.marker), COMMAND_WIDTH),
+            frames.p50_ns,
+            frames.p99_ns
+        );
+        if let Some(worst) = frames.worst.first() {
+            line += &format!(", worst {}", worst.duration_ns);
+            line.extend(worst.causes.first().map(|cause| format!(" ({})", name(cause.activity))));
+        }
+        screen.say("Frames                ", &line);
     }
     let in_flight = report.processes.iter().flat_map(|process| &process.in_flight);
     for call in in_flight.take(ROWS) {
@@ -203,19 +202,47 @@ fn time(time: Option<Nanos>, is_estimate: bool) -> String {
     time.map_or(UNKNOWN.into(), |time| format!("{}{time}", if is_estimate { "~" } else { "" }))
 }
 
+fn gpu_time(figures: &GpuFigures) -> String {
+    time(figures.gpu_ns, figures.gpu_range_ns.is_some())
+}
+
 fn show_tables(screen: &mut Screen, report: &Report) {
     let kernels = report.kernels.iter().map(|kernel| {
-        let launches = match kernel.captured {
+        let launches = match kernel.replayed {
             Count::ZERO => kernel.launches.to_string(),
-            captured => format!("{} + {captured} captured", kernel.launches),
+            replayed => format!("{} + {replayed} in graphs", kernel.launches),
         };
-        [short_name(&kernel.name), launches, kernel.host_ns.to_string()]
+        let occupancy = kernel.facts.occupancy.map_or(UNKNOWN.into(), percent);
+        [
+            short(&kernel.name),
+            launches,
+            gpu_time(&kernel.gpu),
+            kernel.host_ns.to_string(),
+            occupancy,
+        ]
     });
-    screen.table(["Kernel", "launches", "host time"], kernels);
-    let graphs = report.graphs.iter().enumerate().map(|(index, graph)| {
-        [format!("graph {}", index + 1), graph.launches.to_string(), graph.host_ns.to_string()]
+    let mut graphs: Vec<_> = report.graphs.iter().zip(1..).collect();
+    graphs.sort_by_key(|(graph, _)| Reverse(graph.gpu.gpu_ns));
+    let graphs = graphs.into_iter().map(|(graph, number)| {
+        let size = graph
+            .kernels
+            .map(|it| format!(" of {}", it.of("kernel", "kernels")))
+            .unwrap_or_default();
+        [
+            format!("graph {number}{size}"),
+            graph.launches.to_string(),
+            gpu_time(&graph.gpu),
+            graph.host_ns.to_string(),
+            String::new(),
+        ]
     });
-    screen.table(["Graph", "launches", "host time"], graphs);
+    let header = ["Kernel", "launches", "GPU time", "host time", "occupancy"];
+    screen.table(header, graphs.take(ROWS - 1).chain(kernels.take(ROWS)));
+    let phases = report
+        .phases
+        .iter()
+        .map(|it| [it.name.clone(), it.count.to_string(), it.total_ns.to_string()]);
+    screen.table(["Phase", "count", "total"], phases.take(ROWS));
     let calls =
         report.calls.iter().filter(|call| call.outermost_ns != Some(Nanos::ZERO)).map(|call| {
             let is_estimate = call.total_range_ns.is_some();
@@ -223,12 +250,12 @@ fn show_tables(screen: &mut Screen, report: &Report) {
                 [call.total_ns, call.p50_ns].map(|value| time(value, is_estimate));
             [call.name.clone(), call.count.to_string(), total, median, time(call.max_ns, false)]
         });
-    screen.table(["Call", "count", "total", "median", "longest"], calls);
+    screen.table(["Call", "count", "total", "median", "longest"], calls.take(ROWS));
     let failures = report.failures.iter().filter(|failure| !failure.benign).map(|failure| {
         let status = failure.status_name.map_or(failure.status.to_string(), Into::into);
         [failure.call.clone(), status, failure.count.to_string()]
     });
-    screen.table(["Failed call", "status", "count"], failures);
+    screen.table(["Failed call", "status", "count"], failures.take(ROWS));
 }
 
 fn footer(report: &Report) -> String {
@@ -242,6 +269,8 @@ fn footer(report: &Report) -> String {
             Area::Totals => "calls",
             Area::Timeline => "timeline events",
             Area::GpuTime => "GPU time",
+            Area::Machine => "the GPU's state and other users",
+            Area::Sites => "source lines",
             Area::OtherGpuApis => "other GPU work",
         };
         let why = coverage.why.as_deref().unwrap_or_default();

@@ -2,11 +2,12 @@
 
 mod apps;
 mod gpu;
+mod large_module;
 
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 use cuwhy_test_catalog::APPS;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 #[derive(Parser)]
 #[command(about)]
@@ -16,11 +17,20 @@ struct Options {
     /// Run the form that does not have the fault.
     #[arg(long)]
     cured: bool,
+    /// Be the other process that the app needs.
+    #[arg(long)]
+    helper: bool,
+}
+
+fn helper(app: &str, cured: bool) -> std::io::Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args([app, "--helper"]).args(cured.then_some("--cured"));
+    Ok(command)
 }
 
 fn main() -> ExitCode {
-    let Options { app, cured } = Options::parse();
-    match apps::run(&app, cured) {
+    let Options { app, cured, helper } = Options::parse();
+    match if helper { apps::help(&app, cured) } else { apps::run(&app, cured) } {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("{app}: {error}");

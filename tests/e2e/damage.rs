@@ -37,11 +37,12 @@ fn specimen(lab: &Lab) -> Vec<u8> {
 
 /// Either a report in every format, or an error with words in it.
 fn read(path: &str) -> Result<Report, String> {
-    let trace = cuwhy::trace::read(Path::new(path)).map_err(|error| format!("{error:#}"))?;
+    let trace = cuwhy::trace::read(Path::new(path), &Default::default())
+        .map_err(|error| format!("{error:#}"))?;
     let report = cuwhy::report::Report::new(&trace, &mut Default::default());
     let [text, json] = [Format::Text, Format::Json].map(|format| {
         let mut bytes = Vec::new();
-        view::write(&report, format, &Page { columns: None, trace: None }, &mut bytes).unwrap();
+        view::write(&report, format, &Page::default(), &mut bytes).unwrap();
         String::from_utf8(bytes).unwrap()
     });
     assert!(!text.chars().any(|character| character.is_control() && character != '\n'));

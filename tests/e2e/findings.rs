@@ -5,15 +5,29 @@ use crate::lab::*;
 use cuwhy_test_catalog::APPS;
 
 #[test]
-fn each_app_gets_its_finding_first_and_its_cure_does_not() {
-    let lab = Lab::real();
+fn smoke_passes_and_says_which_driver_it_used() {
+    let lab = Lab::new();
+    let text = stdout(&succeed(&mut lab.cuwhy(&["smoke", "--junit", "smoke.xml"])));
+    assert_contains!(text, format!("{0} of {0} passed on the simulated driver", 2 * APPS.len()));
+    let junit = std::fs::read_to_string(lab.path("smoke.xml")).unwrap();
+    assert_eq!(junit.matches("<testcase ").count(), 2 * APPS.len());
+    assert_contains!(junit, "failures=\"0\"");
+
+    let refusal = lab.cuwhy(&["smoke", "--require-gpu"]).output().unwrap();
+    assert_eq!(refusal.status.code(), Some(1));
+    assert_contains!(stderr(&refusal), "there is no GPU");
+}
+
+#[test]
+fn every_finding_has_an_app_and_an_explanation() {
+    let lab = Lab::new();
+    let list = stdout(&succeed(&mut lab.cuwhy(&["demo", "--list"])));
+    assert_eq!(cuwhy::view::explain::ids().count(), APPS.len());
     for app in APPS {
-        let faulty = Report::from(&mut lab.cuwhy(&["demo", app.name, "--format", "json"]));
-        assert_eq!(faulty.problems(), [app.name], "{:#}", faulty["findings"]);
-        let cured =
-            Report::from(&mut lab.cuwhy(&["demo", app.name, "--cured", "--format", "json"]));
-        assert!(cured.problems().is_empty(), "{}: {:#}", app.name, cured["findings"]);
+        assert_contains!(list, app.name);
+        assert_contains!(stdout(&succeed(&mut lab.cuwhy(&["explain", app.name]))), "Cure. ");
     }
+    assert_contains!(stderr(&lab.cuwhy(&["explain", "hot-qury"]).output().unwrap()), "hot-query");
 }
 
 #[test]

@@ -22,13 +22,22 @@ pub enum Definition {
     Library(String),
     Gap(Gap),
     Module(u32, Module),
-    /// A stack, innermost first.
-    Site(u32, Vec<Frame>),
+    /// A stack, innermost first, and the line of Python that led to it.
+    Site(u32, Vec<Frame>, Option<Line>),
     /// A kernel's mangled name.
     Kernel(u32, String),
     Queue(u16, Queue),
     Launch(u32, Launch),
     Failure(u32, Failure),
+    Build(u32, Build),
+    /// The launches in an executable graph, and how often each occurs there.
+    Graph(u32, Vec<(u32, u32)>),
+    /// An NVTX range's name, an FFT plan's size or an OpenGL buffer's usage hint.
+    Label(u32, String),
+    /// The version of a runtime in the process, numbered as the driver's is.
+    RuntimeVersion(u32),
+    /// The ticks at which the program started or stopped profiling.
+    Profile(u64, bool),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -56,6 +65,50 @@ pub struct Device {
     pub name: Option<String>,
     pub uuid: Option<[u8; 16]>,
     pub compute_capability: Option<(u32, u32)>,
+    pub limits: Option<Limits>,
+    /// Whether it runs under Windows' display driver model, which batches launches.
+    pub is_wddm: bool,
+}
+
+/// How many multiprocessors a device has, and what each can hold.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    pub multiprocessors: u32,
+    pub threads: u32,
+    pub blocks: u32,
+    pub registers: u32,
+    pub shared_bytes: u32,
+    /// What the driver takes of that for each block.
+    pub reserved_shared_bytes: u32,
+}
+
+/// What a module's image holds. Architectures are 10 × major + minor.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Code {
+    pub is_debug: bool,
+    pub machine: Vec<u32>,
+    pub ptx: Option<u32>,
+    pub toolkit: Option<(u32, u32)>,
+}
+
+/// What the compiler made of a kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Build {
+    pub registers: Option<u32>,
+    pub shared_bytes: Option<u32>,
+    pub local_bytes: Option<u32>,
+    /// Of the machine code that runs.
+    pub architecture: Option<u32>,
+    pub code: Option<Code>,
+    /// The time that loading its module took, unless an earlier build has been given that.
+    pub load_ticks: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Line {
+    pub function: String,
+    pub file: String,
+    pub line: Option<u32>,
 }
 
 /// A part of a program's behaviour that cuwhy sees, or does not.
@@ -70,6 +123,8 @@ pub enum Area {
     Timeline,
     GpuTime,
     OtherGpuApis,
+    Machine,
+    Sites,
 }
 
 /// Something that the shim knows it cannot see.
@@ -123,6 +178,7 @@ pub struct Launch {
     /// None for a graph, and for a kernel's "(other)" shapes.
     pub shape: Option<Shape>,
     pub queue: u16,
+    pub build: u32,
 }
 
 /// The first time that a call failed with one status at one place.

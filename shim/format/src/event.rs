@@ -2,6 +2,7 @@
 
 use crate::Word;
 use crate::api::{Direction, FunctionId};
+use crate::row::Class;
 use zerocopy::{FromBytes, IntoBytes, KnownLayout};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +15,61 @@ pub enum Detail {
     Launched(u32),
     Captured(u32),
     Bytes(Direction, u64),
+    /// A large copy from or to host memory that is not pinned.
+    Pageable(Direction, u64),
+    /// A label definition.
+    Labelled(u32),
+    /// The call started the driver or created a context.
+    Startup,
+}
+
+/// From this size a copy's time is mostly its transfer, and its memory is asked about.
+pub const LARGE_BYTES: u64 = 64 << 10;
+
+const DIRECTIONS: [Direction; 4] =
+    [Direction::Unknown, Direction::ToDevice, Direction::ToHost, Direction::OnDevice];
+
+/// The subject of a row of copies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Route {
+    pub direction: Direction,
+    pub is_large: bool,
+    pub is_pageable: bool,
+}
+
+impl Route {
+    #[inline]
+    pub fn pack(self) -> u32 {
+        self.direction as u32 | u32::from(self.is_large) << 2 | u32::from(self.is_pageable) << 3
+    }
+
+    pub fn unpack(subject: u32) -> Self {
+        let direction = DIRECTIONS[subject as usize % 4];
+        Self { direction, is_large: subject & 4 != 0, is_pageable: subject & 8 != 0 }
+    }
+}
+
+impl Detail {
+    #[inline]
+    pub fn transfer(self) -> Option<(Route, u64)> {
+        let (Self::Bytes(direction, bytes) | Self::Pageable(direction, bytes)) = self else {
+            return None;
+        };
+        let is_pageable = matches!(self, Self::Pageable(..));
+        Some((Route { direction, is_large: bytes >= LARGE_BYTES, is_pageable }, bytes))
+    }
+
+    /// The class, subject and amount of the row that counts such a call.
+    #[inline]
+    pub fn row(self) -> (Class, u32, u64) {
+        match (self, self.transfer()) {
+            (_, Some((route, bytes))) => (Class::Call, route.pack(), bytes),
+            (Self::Launched(launch), _) => (Class::Launch, launch, 0),
+            (Self::Captured(launch), _) => (Class::Captured, launch, 0),
+            (Self::Labelled(label), _) => (Class::Call, label, 0),
+            _ => (Class::Call, 0, 0),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +97,9 @@ impl PackedEvent {
             Detail::Launched(launch) => (3, launch.into()),
             Detail::Captured(launch) => (4, launch.into()),
             Detail::Bytes(direction, bytes) => (8 + direction as u64, bytes),
+            Detail::Pageable(direction, bytes) => (12 + direction as u64, bytes),
+            Detail::Labelled(label) => (5, label.into()),
+            Detail::Startup => (6, 0),
         };
         self.0[0].set(event.start << 4 | tag);
         self.0[1].set(event.ticks << 12 | u64::from(event.function));
@@ -56,10 +115,10 @@ impl PackedEvent {
             2 => Detail::Failed(value as u32),
             3 => Detail::Launched(value as u32),
             4 => Detail::Captured(value as u32),
-            8 => Detail::Bytes(Direction::Unknown, value),
-            9 => Detail::Bytes(Direction::ToDevice, value),
-            10 => Detail::Bytes(Direction::ToHost, value),
-            11 => Detail::Bytes(Direction::OnDevice, value),
+            6 => Detail::Startup,
+            5 => Detail::Labelled(value as u32),
+            tag @ 8..12 => Detail::Bytes(DIRECTIONS[tag as usize % 4], value),
+            tag @ 12.. => Detail::Pageable(DIRECTIONS[tag as usize % 4], value),
             _ => Detail::None,
         };
         Event {
@@ -82,7 +141,11 @@ mod tests {
         let copies = [Unknown, ToDevice, ToHost, OnDevice].map(|way| Detail::Bytes(way, 1 << 40));
         let others =
             [Detail::Thread(9), Detail::Failed(2), Detail::Launched(3), Detail::Captured(4)];
-        for detail in copies.into_iter().chain(others) {
+        for detail in copies
+            .into_iter()
+            .chain(others)
+            .chain([Detail::Pageable(ToHost, 9), Detail::Labelled(7)])
+        {
             let event = Event { start: 1 << 59, ticks: 1 << 47, function: 5, queue: !0, detail };
             let packed = PackedEvent::default();
             packed.set(event);

@@ -21,6 +21,8 @@ pub const BODY_BYTES: usize = BLOCK_BYTES - size_of::<BlockHeader>();
 pub const MOST_FUNCTIONS: usize = BODY_BYTES / size_of::<Tally>();
 /// Stands for console writes wherever a function is expected.
 pub const CONSOLE: FunctionId = 0xffe;
+/// The same for NVTX ranges.
+pub const PHASE: FunctionId = 0xffd;
 pub const NO_FUNCTION: FunctionId = 0xfff;
 
 /// Times in a trace are ticks of the recording CPU's clock; this converts them.
@@ -58,7 +60,15 @@ pub struct Header {
     pub space_refused: Word,
     /// Not 0 once trouble in the shim has turned recording off.
     pub broken: Word,
+    /// The console writes of threads that have no slot.
     pub console: ConsoleTable,
+    /// How long the cgroup's CPU quota has held the process back, plus one; 0 if not known.
+    pub throttled_ns: Word,
+    /// Device memory that is allocated now, and the most that has been.
+    pub device_bytes: Word,
+    pub peak_device_bytes: Word,
+    /// What timing the GPU has cost the host.
+    pub sampling_ticks: Word,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -103,12 +113,14 @@ pub enum BlockKind {
     Tallies,
     /// One slot's [`crate::event::Event`]s.
     Events,
+    Timings,
+    Pauses,
 }
 
 impl BlockKind {
     pub fn from_word(word: u64) -> Option<Self> {
         use BlockKind::*;
-        [Definitions, Slot, Rows, Histograms, SiteWeights, Marks, Tallies, Events]
+        [Definitions, Slot, Rows, Histograms, SiteWeights, Marks, Tallies, Events, Timings, Pauses]
             .into_iter()
             .find(|kind| *kind as u64 == word)
     }
@@ -135,6 +147,19 @@ pub struct BlockHeader {
 pub struct Tally {
     pub count: Word,
     pub failed: Word,
+}
+
+/// A gap between calls is a [`Pause`] from this length.
+pub const PAUSE_US: u64 = 200_000;
+
+/// A stretch in which no thread was in a timed call. The last of a full table sums all the rest.
+#[derive(Clone, Debug, Default, FromBytes, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct Pause {
+    pub start_ticks: Word,
+    pub ticks: Word,
+    /// The CPU time that the process used meanwhile.
+    pub cpu_ticks: Word,
 }
 
 /// Counts every call of a sampled function, in one word. The high 48 bits are the count at which
@@ -183,6 +208,7 @@ pub struct Slot {
     /// The part of `console_ticks` that went to stderr.
     pub stderr_ticks: Word,
     pub ledger: Ledger,
+    pub console: ConsoleTable,
     /// For each, outermost calls and then nested ones.
     pub cells: [[Cell; 2]; CELLS],
 }

@@ -5,10 +5,10 @@
 
 use crate::Word;
 use crate::api::Kind;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, IntoBytes, KnownLayout};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Activity {
     /// Between timed calls: the program's own code, and trivial queries that were not timed.
@@ -19,11 +19,13 @@ pub enum Activity {
     Wait,
     Memory,
     Query,
+    Setup,
+    Graphics,
     OtherCalls,
 }
 
 impl Activity {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::OwnCode,
         Self::Console,
         Self::Launch,
@@ -31,6 +33,8 @@ impl Activity {
         Self::Wait,
         Self::Memory,
         Self::Query,
+        Self::Setup,
+        Self::Graphics,
         Self::OtherCalls,
     ];
 
@@ -40,7 +44,9 @@ impl Activity {
             Kind::Launch(_) => Self::Launch,
             Kind::Copy(_) | Kind::Fill => Self::Copy,
             Kind::WaitDevice | Kind::WaitStream | Kind::WaitEvent | Kind::Poll => Self::Wait,
-            Kind::Allocate | Kind::Free => Self::Memory,
+            Kind::Allocate(_) | Kind::Free(_) => Self::Memory,
+            Kind::RegisterBuffer | Kind::Interop => Self::Graphics,
+            _ if kind.thing().is_some() => Self::Setup,
             Kind::Attribute | Kind::Property => Self::Query,
             _ => Self::OtherCalls,
         }
@@ -53,6 +59,8 @@ pub type Spent = [Word; Activity::ALL.len()];
 #[derive(Clone, Debug, Default, FromBytes, IntoBytes, KnownLayout)]
 #[repr(C)]
 pub struct Ledger {
+    /// Launches, copies and fills that have been submitted.
+    pub submissions: Word,
     pub spent: Spent,
     /// The part of `spent` with none of the thread's work on the GPU: from a wait that drained
     /// it to the next submission.
@@ -61,15 +69,18 @@ pub struct Ledger {
     pub starved: Spent,
     /// `spent` as it was when the last wait or first submission settled the above.
     pub settled: Spent,
-    /// Launches, copies and fills that have been submitted, and how many by the last wait.
-    pub submissions: Word,
+    /// `submissions` as it was at the last wait.
     pub awaited: Word,
     pub waits: Word,
     /// Time in calls that started the driver or created a context. It is no part of `spent`.
     pub startup: Word,
     /// Not 0 while work may be on the GPU.
     pub busy: Word,
-    pub reserved: [Word; 3],
+    /// Time in the thread's own code for which its CPU clock is known, and the part off the CPU.
+    pub own_watched: Word,
+    pub own_blocked: Word,
+    /// The process's device memory, as it was lately.
+    pub device_bytes: Word,
 }
 
 #[derive(Clone, Debug, Default, FromBytes, IntoBytes, KnownLayout)]
@@ -80,7 +91,7 @@ pub struct Mark {
     pub ledger: Ledger,
 }
 
-pub const MARKS: usize = 96;
+pub const MARKS: usize = 80;
 
 impl Mark {
     pub fn set(&self, ticks: u64, ledger: &Ledger) {
@@ -98,8 +109,10 @@ impl Ledger {
     }
 
     fn words(&self) -> impl Iterator<Item = &Word> {
-        let single = [&self.submissions, &self.awaited, &self.waits, &self.startup, &self.busy];
-        [&self.spent, &self.idle, &self.starved, &self.settled].into_iter().flatten().chain(single)
+        let counts = [&self.submissions, &self.awaited, &self.waits, &self.startup, &self.busy];
+        let readings = [&self.own_watched, &self.own_blocked, &self.device_bytes];
+        let times = [&self.spent, &self.idle, &self.starved, &self.settled];
+        times.into_iter().flatten().chain(counts).chain(readings)
     }
 }
 

@@ -12,6 +12,7 @@ pub mod libraries;
 pub mod privacy;
 pub mod row;
 pub mod settings;
+pub mod timing;
 mod word;
 
 pub use word::Word;

@@ -10,6 +10,7 @@ pub enum Role {
     Framework,
     /// The C and C++ libraries, and language runtimes.
     System,
+    Gl,
     OtherGpuApi,
 }
 
@@ -60,6 +61,7 @@ const ROLES: &[(Role, &[&str])] = &[
             "libstdc++",
         ],
     ),
+    (Role::Gl, &["libGL.so", "libOpenGL.so", "libGLESv2.so", "libEGL.so", "libGLX.so"]),
     (Role::OtherGpuApi, &["libOpenCL.so", "libvulkan.so"]),
 ];
 

@@ -8,7 +8,7 @@ use zerocopy::{FromBytes, IntoBytes, KnownLayout};
 /// What a row counts, and so what its subject means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
-    /// Timed calls. The subject is an attribute or a copy's direction, where there is one.
+    /// Timed calls. The subject is an attribute, a copy's route or a label, where there is one.
     Call,
     /// Successful launches. The subject is a launch definition, or 0 for "(other)".
     Launch,

@@ -7,6 +7,28 @@ pub const MAX_SIZE: &str = "CUWHY_MAX_SIZE";
 pub const PATCH: &str = "CUWHY_PATCH";
 /// `1` gives traces the permissions of ordinary files.
 pub const SHARE: &str = "CUWHY_SHARE";
+/// One of [`GpuTiming::NAMES`].
+pub const GPU: &str = "CUWHY_GPU";
+/// NVTX's own variable, which names the library that hears of its ranges.
+pub const NVTX: &str = "NVTX_INJECTION64_PATH";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum GpuTiming {
+    #[default]
+    Sampled,
+    Exact,
+    Off,
+}
+
+impl GpuTiming {
+    pub const NAMES: [&str; 3] = ["sampled", "exact", "off"];
+
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let position = Self::NAMES.iter().position(|name| name.eq_ignore_ascii_case(text.trim()));
+        Ok([Self::Sampled, Self::Exact, Self::Off]
+            [position.ok_or("expected sampled, exact or off")?])
+    }
+}
 
 pub const DEFAULT_MAX_SIZE: u64 = 128 << 20;
 pub const SMALLEST_MAX_SIZE: u64 = 1 << 20;

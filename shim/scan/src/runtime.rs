@@ -8,6 +8,7 @@ use std::collections::HashMap;
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
+pub const VERSION_GETTER: &str = "cudaRuntimeGetVersion";
 /// Fewer matches than this are a coincidence, not a runtime.
 const FEWEST_ENTRY_POINTS: usize = 50;
 /// An entry point has called for the runtime's state within this many bytes.
@@ -146,4 +147,18 @@ fn first_callee(text: &Section, starts: &[u64], address: u64) -> Option<u64> {
     memchr::memchr_iter(0xe8, &code[..code.len().min(OPENING_BYTES)])
         .filter_map(|opcode| text.relative_target(offset + opcode + 1))
         .find(|target| starts.binary_search(target).is_ok())
+}
+
+/// The number that `cudaRuntimeGetVersion` would give. Calling it could disturb the runtime, so it
+/// is read from the function that this one calls, which stores a constant through its argument.
+pub fn version(entry: usize, read: impl Fn(usize) -> Option<[u8; 16]>) -> Option<u32> {
+    let callees = (entry..entry + 2 * OPENING_BYTES).filter_map(|at| {
+        let [0xe8, a, b, c, d, ..] = read(at)? else { return None };
+        read((at + 5).checked_add_signed(i32::from_le_bytes([a, b, c, d]) as isize)?)
+    });
+    let constant = |code: [u8; 16]| {
+        let store = memmem::find(&code, &[0xc7, 0x07])?; // mov dword [rdi], constant
+        Some(u32::from_le_bytes(*code[store + 2..].first_chunk()?))
+    };
+    callees.filter_map(constant).find(|number| (9000..100_000).contains(number) && number % 10 == 0)
 }

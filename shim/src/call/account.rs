@@ -1,18 +1,17 @@
 //! Books each outermost call, and the time before it, in the thread's ledger.
 
 use super::pending::Pending;
+use super::pulse::Pulse;
 use super::work::Work;
-use crate::cold;
 use crate::driver::LEGACY_STREAM;
 use cuwhy_format::Word;
 use cuwhy_format::api::status::{NOT_READY, SUCCESS};
 use cuwhy_format::api::{Direction, FunctionId, Kind};
 use cuwhy_format::event::Detail;
-use cuwhy_format::layout::{BlockKind, Slot};
-use cuwhy_format::ledger::{Activity, MARKS, Mark, Scale, Stretch, Wait};
+use cuwhy_format::layout::Slot;
+use cuwhy_format::ledger::{Activity, Scale, Stretch, Wait};
 
 const NO_STREAK: u16 = u16::MAX;
-const FIRST_MARK_US: u64 = 10_000;
 /// What a copy or a free may take on an idle GPU. Pageable memory moves at a few GB/s.
 const COPY_US: u64 = 30;
 const COPY_BYTES_PER_US: u64 = 2000;
@@ -25,7 +24,7 @@ pub struct Account {
     previous_end: u64,
     /// The slot's console time that has been booked, and its value as this call began.
     console_booked: u64,
-    next_mark: u64,
+    next_pulse: u64,
     /// The queue of the previous call, if that was a launch; otherwise `NO_STREAK`.
     streak: u16,
     console_at_start: u64,
@@ -34,7 +33,7 @@ pub struct Account {
     scale: Scale,
     stretch: Stretch,
     pending: Pending,
-    marks: Marks,
+    pub pulse: Pulse,
 }
 
 impl Account {
@@ -45,28 +44,31 @@ impl Account {
             console_booked: 0,
             console_at_start: 0,
             console_at_refusal: None,
-            next_mark: 0,
+            next_pulse: 0,
             streak: NO_STREAK,
             scale,
             stretch: Stretch::default(),
             pending: Pending::default(),
-            marks: Marks {
-                marks: &[],
-                used: 0,
-                period: FIRST_MARK_US * scale.microsecond,
-                slot: number,
-            },
+            pulse: Pulse::new(number, scale),
         }
     }
 
     pub fn adopt(&mut self) {
-        self.previous_end = 0;
+        (self.previous_end, self.next_pulse) = (0, 0);
+        self.pulse.adopt();
         self.end_streak();
     }
 
     #[inline]
     pub fn is_first_call(&self) -> bool {
         self.slot.last_ticks.get() == 0
+    }
+
+    /// The time that has gone to timed calls.
+    pub fn in_calls(&self) -> u64 {
+        let ledger = &self.slot.ledger;
+        ledger.spent[Activity::Launch as usize..].iter().map(Word::get).sum::<u64>()
+            + ledger.startup.get()
     }
 
     #[inline]
@@ -92,7 +94,7 @@ impl Account {
     ) -> bool {
         if self.streak != queue
             || self.console_ticks() != self.console_booked
-            || end >= self.next_mark
+            || end >= self.next_pulse
         {
             return false;
         }
@@ -154,8 +156,8 @@ impl Account {
         } else {
             self.book_other(kind, work, spent, ticks);
         }
-        if end >= self.next_mark {
-            self.mark(start, end);
+        if end >= self.next_pulse {
+            self.next_pulse = self.pulse.beat(slot, start, end);
         }
         slot.last_ticks.set(end);
         slot.in_flight.set(0);
@@ -168,12 +170,11 @@ impl Account {
     }
 
     fn book_other(&mut self, kind: Kind, work: &Work, spent: &Word, ticks: u64) {
+        self.pulse.after_wait(ticks);
         let microsecond = self.scale.microsecond;
         let stream = work.stream.unwrap_or(LEGACY_STREAM);
-        let (direction, bytes) = match work.detail {
-            Detail::Bytes(direction, bytes) => (direction, bytes),
-            _ => (Direction::Unknown, 0),
-        };
+        let (direction, bytes) = (work.detail.transfer())
+            .map_or((Direction::Unknown, 0), |(route, bytes)| (route.direction, bytes));
         let transfer = (COPY_US + bytes / COPY_BYTES_PER_US) * microsecond;
         // An asynchronous copy into pageable memory waits all the same.
         let copy_waits = match direction {
@@ -184,7 +185,7 @@ impl Account {
         // A wait for one stream or event, or for everything.
         let awaited = match kind {
             Kind::WaitDevice => Some(None),
-            Kind::Free if !work.is_async && ticks > FREE_US * microsecond => Some(None),
+            Kind::Free(_) if !work.is_async && ticks > FREE_US * microsecond => Some(None),
             Kind::WaitStream => Some(Some(stream)),
             Kind::WaitEvent => Some(Some(work.event)),
             Kind::Copy(_) if copy_waits => Some(Some(stream)),
@@ -211,50 +212,5 @@ impl Account {
             Kind::RecordEvent => self.pending.record(stream, work.event),
             _ => {}
         }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn mark(&mut self, start: u64, end: u64) {
-        if self.slot.first_ticks.get() == 0 {
-            self.slot.first_ticks.set(start);
-        }
-        if self.next_mark != 0 {
-            self.marks.add(self.slot, end);
-        }
-        self.next_mark = end + self.marks.period;
-    }
-}
-
-/// Copies of the ledger over the whole run. When they fill their block, every other one goes.
-struct Marks {
-    marks: &'static [Mark],
-    used: usize,
-    period: u64,
-    slot: u32,
-}
-
-impl Marks {
-    fn add(&mut self, slot: &Slot, now: u64) -> Option<()> {
-        cold::with_trace(|trace| {
-            trace.refresh();
-            if self.marks.is_empty() {
-                self.marks = trace.blocks.for_totals(BlockKind::Marks, self.slot)?.records();
-            }
-            Some(())
-        })?;
-        if self.used == MARKS {
-            for (index, mark) in self.marks[..MARKS].iter().enumerate() {
-                match self.marks[..MARKS].get(2 * index + 1) {
-                    Some(kept) => mark.set(kept.ticks.get(), &kept.ledger),
-                    None => mark.ticks.set(0),
-                }
-            }
-            self.used = MARKS / 2;
-            self.period *= 2;
-        }
-        self.marks[self.used].set(now, &slot.ledger);
-        self.used += 1;
-        Some(())
     }
 }

@@ -9,10 +9,11 @@ use super::work::actual_stream;
 use crate::cold;
 use crate::driver::{self, LEGACY_STREAM};
 use crate::live::Live;
-use cuwhy_format::api::{Kind, LaunchForm, Layer};
+use cuwhy_format::api::{Direction, Kind, LaunchForm, Layer};
 use cuwhy_format::definition::{Launch, Queue, Target};
+use cuwhy_format::event::{Detail, LARGE_BYTES};
 use cuwhy_format::layout::NO_FUNCTION;
-use cuwhy_format::row::{Class, RowKey};
+use cuwhy_format::row::RowKey;
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
 
@@ -36,8 +37,8 @@ pub struct Decoder {
     /// `None` when the driver has to be asked again.
     context: Option<u64>,
     queues: FxHashMap<(u64, u64), u16>,
-    /// By handle, so that a kernel's new shape does not ask for its name again.
-    kernels: FxHashMap<u64, u32>,
+    /// By handle, so that a kernel's new shape does not ask for its name and build again.
+    kernels: FxHashMap<u64, (u32, u32)>,
     pub recent_handles: handles::Recent,
 }
 
@@ -92,6 +93,11 @@ impl Decoder {
         launched.stream = actual_stream(inner, launched.stream);
         let (key, transfer) = ((launched, self.context?), express::transfer(inner));
         (transfer.is_some() != matches!(outer.kind, Kind::Launch(_))).then_some(())?;
+        let moved = transfer.map(|(way, element)| {
+            Detail::Bytes(way, express.count.get().wrapping_mul(element.into()))
+        });
+        // A large upload's memory has to be asked about each time.
+        (!matches!(moved, Some(Detail::Bytes(Direction::ToDevice, LARGE_BYTES..)))).then_some(())?;
         if transfer.is_some() && self.launches.get(key).is_none() {
             let queue = self.queue(launched.stream);
             cold::with(|_| {
@@ -101,8 +107,7 @@ impl Decoder {
         }
         let inner = if outer.layer == Layer::Driver { NO_FUNCTION } else { inner.function };
         self.launches.promote(key, express.signature(self.context_number), |launch| {
-            let (class, subject) =
-                transfer.map_or((Class::Launch, launch), |(way, _)| (Class::Call, way as u32));
+            let (class, subject, _) = moved.unwrap_or(Detail::Launched(launch)).row();
             rows.existing(RowKey { inner, ..RowKey::new(class, outer.function, false, subject) })
         })
     }
@@ -113,7 +118,7 @@ impl Decoder {
     }
 
     #[inline(always)]
-    fn context(&mut self) -> u64 {
+    pub fn context(&mut self) -> u64 {
         self.check_epoch();
         *self.context.get_or_insert_with(|| driver::current_context().unwrap_or(0))
     }
@@ -136,7 +141,11 @@ impl Decoder {
         })?;
         if !is_described {
             let describe = driver::describe_device(device?);
-            cold::with_trace(|trace| trace.add_device(describe()));
+            cold::with_trace(|trace| {
+                let device = describe();
+                self.live.gpu.is_batched.add_shared(device.is_wddm.into());
+                trace.add_device(device)
+            });
         }
         Some(number)
     }
@@ -160,25 +169,31 @@ impl Decoder {
     ) -> Option<(u32, u16)> {
         let Launched { handle, shape, stream } = launched;
         let queue = self.queue(stream);
-        let (target, shape) = match form {
+        let (target, shape, build) = match form {
             LaunchForm::Graph => {
-                (Target::Graph(cold::with_trace(|trace| Some(trace.graph(handle)))?), None)
+                (Target::Graph(cold::with_trace(|trace| Some(trace.graph(handle)))?), None, 0)
             }
             _ => {
                 let cached = self.kernels.get(&handle).copied();
-                (
-                    Target::Kernel(cached.unwrap_or_else(|| handles::kernel(handle, true))),
-                    Some(shape),
-                )
+                let (kernel, build) = cached.unwrap_or_else(|| handles::launched(handle));
+                (Target::Kernel(kernel), Some(shape), build)
             }
         };
         cold::with_trace(|trace| {
             if let Target::Kernel(kernel) = target {
-                remember(&mut self.kernels, handle, kernel);
+                remember(&mut self.kernels, handle, (kernel, build));
             }
-            let launch = trace.launch(Launch { target, shape, queue });
+            let launch = trace.launch(Launch { target, shape, queue, build });
             self.launches.insert((launched, context), launch, queue, None);
             Some((launch, queue))
         })
+    }
+
+    /// Notes the type of a handle that a graph's node has given out, before it is asked about.
+    pub fn note_node(&mut self, handle: u64, is_kernel: bool) {
+        self.check_epoch();
+        if !self.kernels.contains_key(&handle) {
+            handles::note_type(handle, is_kernel);
+        }
     }
 }

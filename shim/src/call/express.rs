@@ -7,6 +7,7 @@
 //! Anything else is handed over to the general path, at whatever point it turns up.
 
 use super::arguments::{Config, Launched};
+use super::gpu_time::GATE_BITS;
 use super::launches::Signature;
 use super::thread::{self, Memory, Outermost, Thread};
 use super::work::{Work, actual_stream};
@@ -72,12 +73,15 @@ pub struct Express {
     /// The indices of the outermost hook and of the driver's, which may be the same.
     pub outer: Cell<u16>,
     pub inner: Cell<u16>,
-    /// For a copy or a fill, the index of its hook.
+    /// For a copy or a fill, the index of its hook. Its grid is then the logarithm of its count.
     pub handle: Cell<u64>,
     pub config: Cell<Config>,
     pub slot: Cell<Option<&'static Slot>>,
     pub depth: Cell<usize>,
     pub count: Cell<u64>,
+    pub source: Cell<u64>,
+    /// How many more launches or transfers go by untimed on the GPU. See `gpu_time`.
+    pub gates: [Cell<i16>; 1 << GATE_BITS],
 }
 
 impl Express {

@@ -10,7 +10,6 @@ use crate::hooks::Hook;
 use cuwhy_format::api::status::{INVALID_VALUE, NOT_READY};
 use cuwhy_format::api::{FunctionId, Kind};
 use cuwhy_format::definition::{Failure, Shape, text};
-use cuwhy_format::event::Detail;
 use cuwhy_format::row::{Class, Row, RowKey};
 use rustc_hash::FxHashMap;
 use std::ffi::c_void;
@@ -94,7 +93,7 @@ impl Thread {
         nested: bool,
         work: &Work,
     ) {
-        let bytes = if let Detail::Bytes(_, bytes) = work.detail { Some(bytes) } else { None };
+        let bytes = work.detail.transfer().map(|(_, bytes)| bytes);
         let is_new = !nested && status != NOT_READY && hook.kind != Kind::LastError;
         self.failures.explained_status.get_or_insert(status);
         let described = is_new.then(|| self.failure_row(hook, status, caller, bytes)).flatten();
@@ -102,7 +101,7 @@ impl Thread {
             Some(row) => row.count.add(1),
             None => self.count_status(hook.function, status, nested),
         }
-        if let (Kind::Allocate, Some(row), Some(bytes)) = (hook.kind, described, bytes) {
+        if let (Kind::Allocate(_), Some(row), Some(bytes)) = (hook.kind, described, bytes) {
             let earlier =
                 self.failures.shortage.filter(|(earlier, ..)| std::ptr::eq(*earlier, row));
             self.failures.shortage =
@@ -142,7 +141,7 @@ impl Thread {
         }
         // Any other status may mean that the handle, or its context, is gone.
         let is_alive = handle != 0 && matches!(status, INVALID_VALUE | LAUNCH_OUT_OF_RESOURCES);
-        let kernel = if is_alive { handles::kernel(handle, false) } else { 0 };
+        let kernel = if is_alive { handles::kernel(handle, false).number } else { 0 };
         let failures = &mut self.failures;
         let explanation = Some(&failures.explanation[..failures.explanation_bytes])
             .filter(|words| !words.is_empty() && failures.explained_status == Some(status));

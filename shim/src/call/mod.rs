@@ -2,15 +2,22 @@
 //! except on the first sight of something.
 
 mod account;
+mod allocations;
 mod arguments;
 mod decoder;
 mod effects;
 pub mod express;
 mod failures;
+pub mod gpu_time;
+pub mod graphs;
 pub mod handles;
+mod images;
+pub mod labels;
 mod launches;
 mod pending;
+mod phases;
 mod proc_address;
+mod pulse;
 mod rows;
 mod sampling;
 pub mod thread;
@@ -21,7 +28,7 @@ use crate::cpu::clock;
 use crate::cpu::frame::Frame;
 use crate::hooks::Hook;
 use cuwhy_format::api::status::{INVALID_CONTEXT, SUCCESS};
-use cuwhy_format::api::{Kind, Layer};
+use cuwhy_format::api::{Kind, Layer, Thing};
 use cuwhy_format::event::{Detail, Event};
 use cuwhy_format::layout::NO_FUNCTION;
 use cuwhy_format::row::{Class, RowKey};
@@ -33,6 +40,8 @@ use work::Work;
 const STARTUP_US: u64 = 1000;
 /// A sampled call goes on the timeline from this length.
 const NOTABLE_QUERY_US: u64 = 20;
+/// How a communicator that does not block reports success.
+const NCCL_IN_PROGRESS: u32 = 7;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
@@ -43,8 +52,11 @@ enum Mode {
     Timed,
     /// A driver launch, which shares the clock reads and the record of the runtime's.
     Shared,
-    /// One variant of a runtime function has called another, and that is still one call.
-    Repeated,
+    /// One variant of a runtime function has called another, and that is still one call. Or it is
+    /// OpenGL's, in a process that has not called CUDA.
+    Ignored,
+    /// A library's call that is timed, while the calls under it count as outermost.
+    Transparent,
 }
 
 /// What the way in leaves for the way out.
@@ -53,6 +65,7 @@ pub struct Entry {
     mode: Mode,
     nested: bool,
     start: u64,
+    /// For a transparent call, the time that the thread had spent in calls.
     callers_nested_ticks: u64,
 }
 
@@ -65,7 +78,11 @@ impl Entry {
 /// Returns how many stack words the real function is to be given.
 #[inline(never)]
 pub extern "C" fn enter(frame: &mut Frame) -> usize {
-    let entry = thread::with_new_or_existing(|thread| thread.enter(frame));
+    let entry = if frame.hook.layer == Layer::Gl && !thread::has_trace() {
+        Some(Entry::untimed(Mode::Ignored, false))
+    } else {
+        thread::with_new_or_existing(|thread| thread.enter(frame))
+    };
     frame.entry.write(entry.unwrap_or(Entry::untimed(Mode::Tallied, false)));
     frame.words_to_forward()
 }
@@ -74,15 +91,24 @@ pub extern "C" fn enter(frame: &mut Frame) -> usize {
 #[inline(never)]
 pub extern "C" fn leave(frame: &Frame, result: u64) -> u64 {
     // SAFETY: `enter` wrote it.
-    let (entry, hook, status) = (unsafe { frame.entry.assume_init() }, frame.hook, result as u32);
-    let end = if entry.mode == Mode::Timed { clock::now() } else { 0 };
+    let (entry, hook) = (unsafe { frame.entry.assume_init() }, frame.hook);
+    let end = if matches!(entry.mode, Mode::Timed | Mode::Transparent) { clock::now() } else { 0 };
+    let status = match (hook.layer, hook.kind, result as u32) {
+        (Layer::Gl, ..) => SUCCESS,
+        (_, Kind::Collective, NCCL_IN_PROGRESS) => SUCCESS,
+        (_, Kind::Create(Thing::Communicator), NCCL_IN_PROGRESS) => SUCCESS,
+        (.., status) => status,
+    };
     match entry.mode {
-        Mode::Repeated => {}
+        Mode::Ignored => {}
         Mode::Tallied => drop(rows::tally(hook.function, 1, status)),
         _ => drop(thread::with_existing(|thread| thread.leave(entry, end, frame, status))),
     }
-    if hook.kind == Kind::ProcAddress && status == SUCCESS {
-        proc_address::wrap_result(hook, frame);
+    match (hook.kind, hook.layer, status) {
+        (Kind::ProcAddress, Layer::Gl, _) => return proc_address::wrap_gl(frame, result),
+        (Kind::ProcAddress, Layer::Driver, SUCCESS) => drop(proc_address::wrap_result(frame)),
+        (Kind::Init, Layer::Driver, SUCCESS) => effects::greet_driver(),
+        _ => {}
     }
     result
 }
@@ -101,6 +127,10 @@ impl Thread {
         let hook = frame.hook;
         self.take_over_from_express(frame.depth());
         let nested = thread::is_nested() && self.outermost.encloses(frame.depth());
+        if hook.kind.is_transparent() && !nested {
+            let (start, callers_nested_ticks) = (clock::now(), self.account.in_calls());
+            return Entry { mode: Mode::Transparent, nested, start, callers_nested_ticks };
+        }
         let is_driver_launch = matches!(hook.kind, Kind::Launch(_)) && hook.layer == Layer::Driver;
         if let Some((first, _)) = self.outermost.stashed.take_if(|_| nested && is_driver_launch) {
             // The runtime launches again only to make up for a failure.
@@ -109,7 +139,8 @@ impl Thread {
             self.outermost.awaits_launch = true;
         }
         let mode = if hook.is_sampled {
-            let cell = &self.slot.cells[sampling::cell_of(hook, frame)][usize::from(nested)];
+            let cell = usize::from(hook.cell + sampling::attribute(frame));
+            let cell = &self.slot.cells[cell][usize::from(nested)];
             if sampling::count(cell) { Mode::Timed } else { Mode::Counted }
         } else if nested && is_driver_launch && replace(&mut self.outermost.awaits_launch, false) {
             Mode::Shared
@@ -117,7 +148,7 @@ impl Thread {
             && self.outermost.frame.is_some()
             && hook.function == self.outermost.function
         {
-            Mode::Repeated
+            Mode::Ignored
         } else {
             Mode::Timed
         };
@@ -125,6 +156,7 @@ impl Thread {
             self.begin_outermost(hook, (frame.depth(), std::ptr::from_ref(hook).addr()));
             self.failures.forget_explanation();
         }
+        self.prepare(frame);
         if mode == Mode::Timed {
             self.start_timing(hook, nested)
         } else {
@@ -160,16 +192,18 @@ impl Thread {
     #[inline(always)]
     fn leave(&mut self, entry: Entry, end: u64, frame: &Frame, status: u32) {
         let hook = frame.hook;
-        let work = match hook.layer {
+        let mut work = match hook.layer {
             _ if hook.kind == Kind::Poll => Work::polling(hook, frame.register(0)),
-            Layer::Driver => self.decode(hook, frame, status),
-            _ if entry.nested => Work::NONE,
+            Layer::Driver => self.close_bracket(
+                frame,
+                |thread| thread.decode(hook, frame, status),
+                status == SUCCESS,
+            ),
+            _ if entry.nested || entry.mode == Mode::Transparent => Work::NONE,
             _ => self.outermost.work,
         };
-        if status == SUCCESS {
-            self.apply_effects(hook, frame);
-        }
-        let attribute = frame.register(1) as u16 & hook.cell_mask;
+        self.apply_effects(frame, status, entry.start..end, &mut work);
+        let attribute = sampling::attribute(frame);
         self.conclude(entry, end, hook, Outcome { status, work, caller: frame.caller, attribute });
     }
 
@@ -186,8 +220,14 @@ impl Thread {
             self.outermost.work = outcome.work;
         }
         match mode {
-            Mode::Tallied | Mode::Counted | Mode::Repeated => {}
+            Mode::Tallied | Mode::Counted | Mode::Ignored => {}
             Mode::Shared => self.outermost.inner = hook.function,
+            Mode::Transparent => {
+                let below = self.account.in_calls() - entry.callers_nested_ticks;
+                let ticks = end.saturating_sub(start);
+                let sample = rows::Sample { ticks, below, bytes: 0, is_trivial: false };
+                self.note_span(hook.function, Detail::None, start, sample);
+            }
             Mode::Timed => {
                 let ticks = end.saturating_sub(start);
                 let below = replace(&mut self.nested_ticks, entry.callers_nested_ticks + ticks);
@@ -205,16 +245,18 @@ impl Thread {
         let Timing { nested, start, ticks, below } = timing;
         let starts_up = match hook.kind {
             Kind::Init => true,
-            // The runtime loads the driver in its first call, whichever that is.
-            _ => hook.layer == Layer::Runtime && self.number == 0 && self.account.is_first_call(),
+            // The runtime or a library loads the driver in its first call, whichever that is.
+            _ => {
+                matches!(hook.layer, Layer::Runtime | Layer::Library)
+                    && self.number == 0
+                    && self.account.is_first_call()
+            }
         };
         self.outermost.is_startup |= starts_up && ticks >= STARTUP_US * self.scale.microsecond;
 
         let (class, subject, bytes) = match work.detail {
             _ if status != SUCCESS && !hook.is_sampled => (Class::Call, 0, 0),
-            Detail::Launched(launch) => (Class::Launch, launch, 0),
-            Detail::Captured(launch) => (Class::Captured, launch, 0),
-            Detail::Bytes(direction, bytes) => (Class::Call, direction as u32, bytes),
+            detail if detail != Detail::None => detail.row(),
             _ if matches!(hook.kind, Kind::Launch(_))
                 && (!nested || hook.layer == Layer::Driver) =>
             {
@@ -241,7 +283,7 @@ impl Thread {
         }
 
         self.account.end(hook.kind, work, status, key.startup, start + ticks);
-        if hook.kind == Kind::Allocate && status == SUCCESS {
+        if matches!(hook.kind, Kind::Allocate(_)) && status == SUCCESS {
             self.failures.note_allocation(bytes);
         }
         if !hook.is_sampled || ticks >= NOTABLE_QUERY_US * self.scale.microsecond {
@@ -250,7 +292,11 @@ impl Thread {
                 ticks,
                 function: hook.function,
                 queue: work.queue,
-                detail: if status == SUCCESS { work.detail } else { Detail::Failed(status) },
+                detail: match status {
+                    SUCCESS if key.startup && work.detail.row().0 == Class::Call => Detail::Startup,
+                    SUCCESS => work.detail,
+                    _ => Detail::Failed(status),
+                },
             });
         }
         let stands_for =

@@ -2,7 +2,6 @@
 
 use crate::cold;
 use crate::cpu::frame::Frame;
-use crate::hooks::Hook;
 use cuwhy_format::histogram::TRIVIAL_US;
 use cuwhy_format::layout::{CELLS, Cell};
 use cuwhy_format::ledger::Scale;
@@ -20,9 +19,10 @@ const LONGEST_MEAN_GAP: u64 = 16_000;
 const FIRST_US_PER_STACK: u64 = 2000;
 const LAST_US_PER_STACK: u64 = 100_000;
 
+/// The attribute that a query asks for, or 0. Its cell is that many after the function's first.
 #[inline]
-pub fn cell_of(hook: &Hook, frame: &Frame) -> usize {
-    usize::from(hook.cell + (frame.register(1) as u16 & hook.cell_mask))
+pub fn attribute(frame: &Frame) -> u16 {
+    frame.register(1) as u16 & frame.hook.cell_mask
 }
 
 /// Counts a call, unless the counting code has, and says whether it is to be timed.

@@ -5,6 +5,8 @@ use super::arguments::Launched;
 use super::decoder::Decoder;
 use super::express::{Express, Phase};
 use super::failures::Failures;
+use super::gpu_time::GpuSampler;
+use super::phases::Phases;
 use super::rows::Rows;
 use super::sampling::{Sampler, SiteSampler};
 use super::timeline::Timeline;
@@ -96,7 +98,9 @@ pub struct Thread {
     pub outermost: Outermost,
     pub rows: Rows,
     pub failures: Failures,
+    pub gpu: GpuSampler,
     pub sampler: Sampler,
+    pub phases: Phases,
 }
 
 impl Thread {
@@ -132,6 +136,8 @@ impl Thread {
             account: Account::new(slot, number, scale),
             decoder: Decoder::new(live),
             failures: Failures::default(),
+            gpu: GpuSampler::new(seed.rotate_left(21)),
+            phases: Phases::default(),
             sampler: Sampler::new(!seed, scale),
         }
     }
@@ -144,6 +150,7 @@ impl Thread {
         self.set_nested(false);
         self.timeline.adopt(id);
         self.account.adopt();
+        self.phases.depth = 0;
         self.decoder.forget_context();
     }
 
@@ -223,8 +230,12 @@ fn admit() {
     }
 }
 
+pub fn has_trace() -> bool {
+    live::get().is_some_and(|live| live.header().is_some())
+}
+
 pub fn admit_if_free() {
-    if !is_live(tls::local().thread.get()) {
+    if !is_live(tls::local().thread.get()) && has_trace() {
         cold::if_free(give_slot);
     }
 }

@@ -1,7 +1,7 @@
 //! Turns a driver call's arguments into the work that it stands for: which kernel, on which
 //! queue, how many bytes. The runtime's calls are never decoded; they take this from the driver's.
 
-use super::arguments::{self, Launched};
+use super::arguments::{self, Extent, Launched};
 use super::express;
 use super::thread::Thread;
 use crate::cpu::frame::Frame;
@@ -100,12 +100,9 @@ impl Thread {
             _ => {
                 let bytes =
                     self.express.count.get().saturating_mul(express::transfer(inner)?.1.into());
-                self.other_work(
-                    inner,
-                    Some(launched.stream),
-                    Some((bytes, None)),
-                    status == SUCCESS,
-                )
+                let extent =
+                    Extent { bytes, direction: None, ends: Some([0, self.express.source.get()]) };
+                self.other_work(inner, Some(launched.stream), Some(extent), status == SUCCESS)
             }
         })
     }
@@ -128,7 +125,7 @@ impl Thread {
         let accepted = status == SUCCESS;
         // SAFETY: the signature is known.
         let (named, size) = unsafe {
-            (arguments::stream(frame, variant), arguments::size(frame, variant.size, accepted))
+            (arguments::stream(frame, variant), arguments::extent(frame, variant.size, accepted))
         };
         let mut work = self.other_work(hook, named, size, accepted);
         match hook.kind {
@@ -145,24 +142,22 @@ impl Thread {
         &mut self,
         hook: &Hook,
         named: Option<u64>,
-        size: Option<(u64, Option<Direction>)>,
+        size: Option<Extent>,
         accepted: bool,
     ) -> Work {
         let stream = actual_stream(hook, named.unwrap_or(0));
         let mut work = Work { is_async: named.is_some(), stream: Some(stream), ..Work::NONE };
-        if let Some((bytes, described)) = size {
-            let direction = match hook.kind {
-                Kind::Copy(Direction::Unknown) => described.unwrap_or(Direction::Unknown),
-                Kind::Copy(direction) => direction,
-                _ => Direction::Unknown,
+        if let Some(size) = size {
+            work.detail = match hook.kind {
+                Kind::Copy(direction) => size.as_copy(direction, accepted),
+                _ => Detail::Bytes(Direction::Unknown, size.bytes),
             };
-            work.detail = Detail::Bytes(direction, bytes);
         }
         let has_queue = matches!(
             hook.kind,
             Kind::Copy(_)
                 | Kind::Fill
-                | Kind::Allocate
+                | Kind::Allocate(_)
                 | Kind::RecordEvent
                 | Kind::WaitStream
                 | Kind::WaitDevice

@@ -14,3 +14,11 @@ pub fn monotonic_ns() -> u64 {
 pub fn unix_ns() -> u64 {
     read(libc::CLOCK_REALTIME)
 }
+
+pub fn thread_cpu_ns() -> u64 {
+    read(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+pub fn process_cpu_ns() -> u64 {
+    read(libc::CLOCK_PROCESS_CPUTIME_ID)
+}

@@ -226,11 +226,19 @@ impl<'a> Module<'a> {
     }
 
     pub fn exports(&self) -> impl Iterator<Item = Export<'a>> {
+        self.defined(&[elf::STT_FUNC.0])
+    }
+
+    pub fn functions_and_data(&self) -> impl Iterator<Item = Export<'a>> {
+        self.defined(&[elf::STT_FUNC.0, elf::STT_OBJECT.0])
+    }
+
+    fn defined(&self, types: &'static [u8]) -> impl Iterator<Item = Export<'a>> {
         let base = self.base();
         self.symbols(true).filter_map(move |(name, symbol)| {
             // SAFETY: the pointer is to a symbol.
             let (read, value) = unsafe { (symbol.read(), &raw mut (*symbol).st_value) };
-            (read.st_shndx != 0 && read.st_info & 0xf == elf::STT_FUNC.0).then(|| Export {
+            (read.st_shndx != 0 && types.contains(&(read.st_info & 0xf))).then(|| Export {
                 name,
                 address: base.wrapping_add(read.st_value as usize),
                 value: value.cast(),
@@ -252,7 +260,10 @@ impl<'a> Module<'a> {
     }
 
     /// Each pointer that the linker has bound to an address in `targets`, with its symbol's name.
-    pub fn bindings(&self, targets: Range<usize>) -> impl Iterator<Item = (&'a [u8], *mut usize)> {
+    pub fn bindings(
+        &self,
+        targets: &[Range<usize>],
+    ) -> impl Iterator<Item = (&'a [u8], *mut usize)> {
         let (symbols, name) = (self.table::<Elf64_Sym>(elf::DT_SYMTAB), self.strings());
         self.relocations().filter_map(move |relocation| {
             let kind = elf::RelocationType(relocation.info as u32);
@@ -263,7 +274,8 @@ impl<'a> Module<'a> {
                     .contains(&kind);
             // SAFETY: the linker has written to the place, and has looked up the symbol.
             unsafe {
-                (is_pointer && targets.contains(&place.read())).then_some(())?;
+                (is_pointer && targets.iter().any(|target| target.contains(&place.read())))
+                    .then_some(())?;
                 Some((name((*symbols?.add(relocation.symbol())).st_name as usize), place))
             }
         })

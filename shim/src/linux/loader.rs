@@ -4,10 +4,11 @@ use super::elf::{self, Generation, Module};
 use super::redirect::Hooked;
 use super::{exports, patch, redirect};
 use crate::cold::{self, Shared};
-use crate::{driver, settings};
+use crate::{driver, gl, settings};
 use cuwhy_format::api::Layer;
 use cuwhy_format::definition::{Area, Definition, text};
 use cuwhy_format::libraries::{self, Role};
+use cuwhy_scan::runtime::{self, VERSION_GETTER};
 use std::ops::{ControlFlow, Range};
 
 /// The simulated driver exports this, so that no report passes it off as a GPU.
@@ -38,6 +39,7 @@ pub struct LoadedDriver {
 /// A module with CUDA in it.
 struct Examined {
     base: usize,
+    span: Range<usize>,
     name: Vec<u8>,
     build_id: Vec<u8>,
     hooked: Option<Hooked>,
@@ -99,11 +101,11 @@ fn examine(shared: &mut Shared, generation: Generation, moment: Moment) {
             redirected.extend(examine_one(shared, module, moment));
         }
     });
-    for library in redirected {
+    if !redirected.is_empty() {
         each_new(&mut |module| {
-            if module.span() != library {
-                redirect::bindings(module, library.clone(), &mut shared.hooks);
-            }
+            let others: Vec<_> =
+                redirected.iter().filter(|it| **it != module.span()).cloned().collect();
+            redirect::bindings(module, &others, &mut shared.hooks);
         });
     }
     shared.note_new_functions();
@@ -114,6 +116,7 @@ fn forget_unloaded(shared: &mut Shared) {
         |examined: &mut Examined| elf::find(|module| examined.is(module).then_some(())).is_none();
     for gone in shared.loader.examined.extract_if(.., is_gone) {
         shared.hooks.release(gone.base);
+        gl::forget(&gone.span);
         if shared.loader.driver.take_if(|driver| driver.base == gone.base).is_some() {
             driver::forget();
         }
@@ -133,15 +136,24 @@ fn examine_one(shared: &mut Shared, module: &Module, moment: Moment) -> Option<R
             shared.note_gap(Area::OtherGpuApis, why);
             return None;
         }
-        // Its runtime is private. The driver layer sees its work.
+        // Its runtime is private. The driver layer sees its work, and most have nothing to hook.
         Some(Role::NvidiaLibrary) => {
             shared.note(Definition::Library(path()));
-            return None;
+            (Area::Runtime, Ok(redirect::exports(module, Layer::Library, &mut shared.hooks).ok()))
+        }
+        Some(Role::Gl) => {
+            module.exports().for_each(|export| gl::offer(export.name, export.address));
+            (Area::OtherGpuApis, Ok(redirect::exports(module, Layer::Gl, &mut shared.hooks).ok()))
         }
         // Under WSL the driver is two libraries, and the first calls the second.
         Some(Role::Driver) if shared.loader.driver.is_some() => return None,
         Some(Role::Driver) => (Area::Driver, hook_driver(shared, module).map(Some)),
         Some(Role::Runtime) => {
+            let entry = module.exports().find(|export| export.name == VERSION_GETTER.as_bytes());
+            note_version(
+                shared,
+                entry.and_then(|it| runtime::version(it.address, |at| module.read(at))),
+            );
             (Area::Runtime, redirect::exports(module, Layer::Runtime, &mut shared.hooks).map(Some))
         }
         _ if patch::may_hold_runtime(module) => {
@@ -160,8 +172,16 @@ fn examine_one(shared: &mut Shared, module: &Module, moment: Moment) -> Option<R
         shared.note(Definition::Library(path()));
     }
     let (name, build_id) = (module.name().into(), module.build_id().into());
-    shared.loader.examined.push(Examined { base: module.base(), name, build_id, hooked });
-    (is_hooked && matches!(role, Some(Role::Driver | Role::Runtime))).then(|| module.span())
+    shared.loader.examined.push(Examined {
+        base: module.base(),
+        span: module.span(),
+        name,
+        build_id,
+        hooked,
+    });
+    (is_hooked
+        && matches!(role, Some(Role::Driver | Role::Runtime | Role::NvidiaLibrary | Role::Gl)))
+    .then(|| module.span())
 }
 
 fn hook_driver(shared: &mut Shared, module: &Module) -> Result<Hooked, &'static str> {
@@ -187,6 +207,7 @@ fn hook_static(
         return Err("it was running before it could be patched");
     }
     let Some(patched) = patch::runtime(module, &mut shared.hooks)? else { return Ok(None) };
+    note_version(shared, patched.version);
     if patched.skipped > 0 {
         let path = text(module.path().as_os_str().as_encoded_bytes());
         let why =
@@ -194,4 +215,24 @@ fn hook_static(
         shared.note_gap(Area::Runtime, why);
     }
     Ok(Some(patched.hooked))
+}
+
+fn note_version(shared: &mut Shared, version: Option<u32>) {
+    version.into_iter().for_each(|version| shared.note(Definition::RuntimeVersion(version)));
+}
+
+/// The addresses of CPython's symbols, in the program or else in its library.
+pub fn python_symbols<const N: usize>(names: [&str; N]) -> [Option<usize>; N] {
+    let mut found = [None; N];
+    elf::each(|module| {
+        if module.name().is_empty() || module.soname().starts_with(b"libpython3") {
+            for symbol in module.functions_and_data() {
+                if let Some(index) = names.iter().position(|name| name.as_bytes() == symbol.name) {
+                    found[index].get_or_insert(symbol.address);
+                }
+            }
+        }
+        ControlFlow::Continue(())
+    });
+    found
 }

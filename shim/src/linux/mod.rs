@@ -1,6 +1,8 @@
 //! Everything that is particular to Linux and glibc.
 
+pub mod cgroup;
 pub mod clock;
+pub mod cupti;
 mod elf;
 mod exports;
 pub mod file;

@@ -6,7 +6,7 @@ use super::redirect::{Hooked, with_counters};
 use crate::cpu::trampoline::{PROLOGUE_BYTES, REACH, Trampoline};
 use crate::hooks::HookTable;
 use cuwhy_format::api::Symbol;
-use cuwhy_scan::runtime::{EntryPoint, entry_points};
+use cuwhy_scan::runtime::{EntryPoint, VERSION_GETTER, entry_points, version};
 use memmap2::Mmap;
 use object::Object;
 use object::read::elf::ElfFile64;
@@ -19,6 +19,7 @@ pub struct Patched {
     pub hooked: Hooked,
     /// How many entry points have a prologue that is not recognised.
     pub skipped: usize,
+    pub version: Option<u32>,
 }
 
 pub fn may_hold_runtime(module: &Module) -> bool {
@@ -52,6 +53,10 @@ fn patch(
     hooks: &mut HookTable,
 ) -> Result<Patched, &'static str> {
     const FORBIDDEN: &str = "the system forbids changing code";
+    let getter = entries.iter().find(|entry| entry.name == VERSION_GETTER);
+    let version = getter.and_then(|getter| {
+        version(module.base().wrapping_add(getter.address as usize), |at| module.read(at))
+    });
     let mut trampolines =
         Nearby::map(module.span().start, REACH, entries.len() * size_of::<Trampoline>())
             .ok_or("there is no free memory near it")?;
@@ -81,5 +86,9 @@ fn patch(
         }
     };
     module.with_writable(*first..last + jump.len(), write).ok_or(FORBIDDEN)?;
-    Ok(Patched { hooked: Hooked { witness, _code: code }, skipped: entries.len() - patches.len() })
+    Ok(Patched {
+        hooked: Hooked { witness, _code: code },
+        skipped: entries.len() - patches.len(),
+        version,
+    })
 }

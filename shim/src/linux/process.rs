@@ -35,13 +35,17 @@ pub fn describe() -> Process {
     }
 }
 
-pub fn peak_rss_bytes() -> u64 {
+pub(super) fn usage(who: libc::c_int) -> libc::rusage {
     let mut usage = MaybeUninit::<libc::rusage>::zeroed();
     // SAFETY: the pointer is valid, and zeros are a valid `rusage`.
     unsafe {
-        libc::getrusage(libc::RUSAGE_SELF, usage.as_mut_ptr());
-        usage.assume_init().ru_maxrss as u64 * 1024
+        libc::getrusage(who, usage.as_mut_ptr());
+        usage.assume_init()
     }
+}
+
+pub fn peak_rss_bytes() -> u64 {
+    usage(libc::RUSAGE_SELF).ru_maxrss as u64 * 1024
 }
 
 pub fn random_id() -> u64 {
@@ -51,4 +55,30 @@ pub fn random_id() -> u64 {
         libc::syscall(libc::SYS_getrandom, &raw mut id, size_of::<u64>(), libc::GRND_NONBLOCK)
     };
     id ^ super::clock::unix_ns()
+}
+
+fn variable(name: &CStr) -> Option<&CStr> {
+    // SAFETY: `getenv` gives null or a C string, which the driver is reading just now too.
+    unsafe { libc::getenv(name.as_ptr()).as_ref().map(|value| CStr::from_ptr(value)) }
+}
+
+pub fn has_variable(name: &CStr) -> bool {
+    variable(name).is_some_and(|value| !value.is_empty())
+}
+
+pub fn variable_is(name: &CStr, value: &CStr) -> bool {
+    variable(name) == Some(value)
+}
+
+/// It runs before the handlers that the driver and the runtime have registered so far.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the handler lives as long as the process.
+    unsafe { libc::atexit(handler) };
+}
+
+/// Under WSL the GPU is Windows', and has its display driver model.
+pub fn has_windows_gpu() -> bool {
+    let _errno = super::thread::SavedErrno::now();
+    // SAFETY: the path is a C string.
+    unsafe { libc::access(c"/dev/dxg".as_ptr(), libc::F_OK) == 0 }
 }

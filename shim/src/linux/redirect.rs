@@ -70,9 +70,9 @@ pub fn exports(
     Ok(Hooked { witness, _code: code })
 }
 
-/// Mends the pointers that were bound to a library before its symbols were changed.
-pub fn bindings(module: &Module, library: Range<usize>, hooks: &mut HookTable) {
-    for (name, place) in module.bindings(library) {
+/// Mends the pointers that were bound to libraries before their symbols were changed.
+pub fn bindings(module: &Module, libraries: &[Range<usize>], hooks: &mut HookTable) {
+    for (name, place) in module.bindings(libraries) {
         // SAFETY: `bindings` has read it.
         let real = unsafe { place.read() };
         if let Some(thunk) = parse(name).and_then(|symbol| hooks.existing(symbol, real)) {

@@ -14,26 +14,35 @@ unsafe extern "C" {
         visit: extern "C" fn(*mut c_void, *mut c_void) -> i32,
         data: *mut c_void,
     ) -> i32;
-    fn _Unwind_GetIP(context: *mut c_void) -> usize;
+    fn _Unwind_GetIPInfo(context: *mut c_void, is_interrupted: *mut i32) -> usize;
 }
 
-/// An address inside each call instruction outside the shim, innermost first.
-pub fn capture() -> Vec<usize> {
-    extern "C" fn visit(context: *mut c_void, frames: *mut c_void) -> i32 {
-        // SAFETY: the unwinder passes its own context, and the vector below.
-        let (address, frames) =
-            unsafe { (_Unwind_GetIP(context), &mut *frames.cast::<Vec<usize>>()) };
+pub struct Stack {
+    /// An address inside each call instruction outside the shim, innermost first.
+    pub addresses: Vec<usize>,
+    /// Whether a signal interrupted one of the frames.
+    pub is_in_handler: bool,
+}
+
+pub fn capture() -> Stack {
+    extern "C" fn visit(context: *mut c_void, stack: *mut c_void) -> i32 {
+        let mut is_interrupted = 0;
+        // SAFETY: the unwinder passes its own context, and the stack below.
+        let (address, stack) = unsafe {
+            (_Unwind_GetIPInfo(context, &mut is_interrupted), &mut *stack.cast::<Stack>())
+        };
+        stack.is_in_handler |= is_interrupted != 0;
         if address != 0 && !elf::own_span().contains(&address) {
-            frames.push(address - 1);
+            stack.addresses.push(address - 1);
         }
-        (frames.len() == MOST_FRAMES).into()
+        (stack.addresses.len() == MOST_FRAMES).into()
     }
-    let mut frames = Vec::<usize>::with_capacity(MOST_FRAMES);
+    let mut stack = Stack { addresses: Vec::with_capacity(MOST_FRAMES), is_in_handler: false };
     if !thread::is_on_signal_stack() {
         // SAFETY: the callback is given the type that it expects.
-        unsafe { _Unwind_Backtrace(visit, (&raw mut frames).cast()) };
+        unsafe { _Unwind_Backtrace(visit, (&raw mut stack).cast()) };
     }
-    frames
+    stack
 }
 
 pub struct Loaded {

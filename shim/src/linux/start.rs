@@ -84,7 +84,7 @@ extern "C" fn in_child() {
 }
 
 extern "C" fn on_exit() {
-    if live::get().is_some_and(|live| live.header().is_some()) {
+    if crate::call::thread::has_trace() {
         cold::with_trace(|trace| trace.note_exit().ok());
     }
 }

@@ -69,6 +69,10 @@ pub fn id() -> u64 {
     unsafe { libc::syscall(libc::SYS_gettid) as u64 }
 }
 
+pub fn preemptions() -> u64 {
+    super::process::usage(libc::RUSAGE_THREAD).ru_nivcsw as u64
+}
+
 pub fn has_ended(thread: u64) -> bool {
     // SAFETY: signal 0 is never delivered.
     let result = unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), thread, 0) };

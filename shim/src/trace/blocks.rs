@@ -5,9 +5,12 @@ use crate::os::file::{TraceFile, address_space};
 use cuwhy_format::Word;
 use cuwhy_format::event::PackedEvent;
 use cuwhy_format::histogram::Histogram;
-use cuwhy_format::layout::{BLOCK_BYTES, BODY_BYTES, BlockHeader, BlockKind, Header, Slot, Tally};
+use cuwhy_format::layout::{
+    BLOCK_BYTES, BODY_BYTES, BlockHeader, BlockKind, Header, Pause, Slot, Tally,
+};
 use cuwhy_format::ledger::Mark;
 use cuwhy_format::row::{Row, SiteWeight};
+use cuwhy_format::timing::Timing;
 use std::collections::VecDeque;
 use std::io;
 use std::path::Path;
@@ -32,7 +35,7 @@ macro_rules! records {
         unsafe impl Record for $type {}
     )* };
 }
-records!(Word, Slot, Tally, Row, Histogram, SiteWeight, Mark, PackedEvent);
+records!(Word, Slot, Tally, Row, Histogram, SiteWeight, Mark, PackedEvent, Timing, Pause);
 
 /// A block in the mapping, which is never removed.
 #[derive(Clone, Copy)]

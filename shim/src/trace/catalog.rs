@@ -2,7 +2,7 @@
 //! full answers 0, which reads as "(other)".
 
 use super::Trace;
-use cuwhy_format::definition::{Definition, Device, Failure, Launch, Queue, Target, text};
+use cuwhy_format::definition::{Build, Definition, Device, Failure, Launch, Queue, Target, text};
 use rustc_hash::FxHashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -10,6 +10,7 @@ const MOST_KERNELS: usize = 14 << 10;
 const MOST_NAME_BYTES: usize = 4 << 20;
 /// Past these, a kernel's new shapes share one launch, so that there is room for every kernel.
 const MOST_SHAPES: usize = 10 << 10;
+const MOST_BUILDS: usize = 3 << 10;
 const MOST_GRAPHS: u32 = 2 << 10;
 const MOST_QUEUES: usize = 3 << 10;
 const MOST_FAILURES: usize = 1 << 10;
@@ -23,6 +24,9 @@ pub struct Catalog {
     failures: Numbers,
     graphs: FxHashMap<u64, u32>,
     graph_count: u32,
+    /// The launches in each executable graph that has not been launched yet.
+    graph_contents: FxHashMap<u64, Vec<(u32, u32)>>,
+    builds: Numbers,
     devices: Vec<u32>,
 }
 
@@ -67,16 +71,42 @@ impl Trace {
     }
 
     pub fn graph(&mut self, handle: u64) -> u32 {
-        let Catalog { graphs, graph_count, .. } = &mut self.catalog;
+        let Catalog { graphs, graph_count, graph_contents, .. } = &mut self.catalog;
         if *graph_count < MOST_GRAPHS && !graphs.contains_key(&handle) {
             *graph_count += 1;
             graphs.insert(handle, *graph_count);
+            let contents =
+                graph_contents.remove(&handle).map(|it| Definition::Graph(*graph_count, it));
+            contents.and_then(|contents| self.define(&contents));
         }
-        graphs.get(&handle).copied().unwrap_or(0)
+        self.catalog.graphs.get(&handle).copied().unwrap_or(0)
+    }
+
+    pub fn note_graph(&mut self, handle: u64, contents: Option<Vec<(u32, u32)>>) {
+        let all = &mut self.catalog.graph_contents;
+        match contents.filter(|_| all.len() < MOST_GRAPHS as usize) {
+            Some(contents) => all.insert(handle, contents),
+            None => all.remove(&handle),
+        };
+    }
+
+    /// Kernels that are alike share a build, unless loading one took time. A module that is loaded
+    /// again has the same builds, however long that takes.
+    pub fn build(&mut self, kernel: u32, build: Build) -> Option<u32> {
+        let is_slow = build.load_ticks > self.header.clock.ticks_per_second.get() / 1000;
+        let build = Build { load_ticks: if is_slow { build.load_ticks } else { 0 }, ..build };
+        let key = (is_slow.then_some(kernel), Build { load_ticks: 0, ..build.clone() });
+        self.number(
+            |catalog| &mut catalog.builds,
+            MOST_BUILDS,
+            &key,
+            |_, number| Definition::Build(number, build),
+        )
     }
 
     /// Its number, if it had been launched. Its handle may now go to another.
     pub fn forget_graph(&mut self, handle: u64) -> Option<u32> {
+        self.catalog.graph_contents.remove(&handle);
         self.catalog.graphs.remove(&handle)
     }
 

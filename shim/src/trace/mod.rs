@@ -13,10 +13,12 @@ use catalog::Catalog;
 use cuwhy_format::api::{FUNCTIONS, FunctionId};
 use cuwhy_format::definition::{self, Area, Definition, Gap, text};
 use cuwhy_format::histogram::Histogram;
-use cuwhy_format::layout::{BlockKind, FORMAT_VERSION, Header, MAGIC};
+use cuwhy_format::layout::{BlockKind, FORMAT_VERSION, Header, MAGIC, Pause};
 use cuwhy_format::privacy::RECORDED_VARIABLES;
 use cuwhy_format::row::{Class, Row, RowKey};
 use cuwhy_format::settings::{DEFAULT_MAX_SIZE, MAX_SIZE};
+use cuwhy_format::timing::{Timed, Timing};
+use rustc_hash::FxHashMap;
 use sites::Sites;
 use slots::Slots;
 use std::io;
@@ -30,6 +32,9 @@ const MOST_LAUNCH_ROWS: usize = 24 << 10;
 /// Past these, calls are counted and not timed.
 const MOST_ROWS: usize = 40 << 10;
 const MORE_ROWS_PER_SLOT: usize = 256;
+const MOST_TIMINGS: usize = 7 << 10;
+const MOST_PAUSES: usize = 16 << 10;
+const MOST_PROFILE_SWITCHES: usize = 4 << 10;
 
 pub struct Trace {
     pub header: &'static Header,
@@ -41,6 +46,10 @@ pub struct Trace {
     rows: Arena<Row>,
     launch_rows: usize,
     histograms: Arena<Histogram>,
+    timings: (Arena<Timing>, FxHashMap<Timed, &'static Timing>),
+    pauses: (Arena<Pause>, Option<&'static Pause>),
+    profile_switches: usize,
+    throttling: Option<os::cgroup::Throttling>,
 }
 
 fn default_size(folder: &Path) -> u64 {
@@ -72,6 +81,10 @@ impl Trace {
             rows: Arena::default(),
             launch_rows: 0,
             histograms: Arena::default(),
+            timings: Default::default(),
+            pauses: Default::default(),
+            profile_switches: 0,
+            throttling: os::cgroup::Throttling::start(),
         };
         trace.describe_process(facts);
         if let Some(Err(why)) = &settings.max_size {
@@ -145,10 +158,40 @@ impl Trace {
         self.histograms.add(&mut self.blocks, BlockKind::Histograms, |new| new.key.set(key.pack()))
     }
 
+    pub fn timing(&mut self, timed: Timed) -> Option<&'static Timing> {
+        let (arena, known) = &mut self.timings;
+        if arena.count < MOST_TIMINGS && !known.contains_key(&timed) {
+            let new =
+                arena.add(&mut self.blocks, BlockKind::Timings, |new| new.key.set(timed.pack()));
+            known.insert(timed, new?);
+        }
+        known.get(&timed).copied()
+    }
+
+    pub fn add_pause(&mut self, start: u64, ticks: u64, cpu_ticks: u64) -> Option<()> {
+        let (arena, last) = &mut self.pauses;
+        if arena.count < MOST_PAUSES {
+            *last =
+                arena.add(&mut self.blocks, BlockKind::Pauses, |new| new.start_ticks.set(start));
+        }
+        last.as_ref()?.cpu_ticks.add(cpu_ticks);
+        last.as_ref()?.ticks.add(ticks);
+        Some(())
+    }
+
+    pub fn add_profile_switch(&mut self, ticks: u64, is_on: bool) -> Option<()> {
+        (self.profile_switches < MOST_PROFILE_SWITCHES).then(|| self.profile_switches += 1)?;
+        self.define(&Definition::Profile(ticks, is_on))
+    }
+
     /// Brings up to date what would otherwise be known only at exit.
     pub fn refresh(&self) {
         calibration::refine(&self.header.clock);
         self.header.peak_rss_bytes.set(os::process::peak_rss_bytes());
+        live::get().inspect(|live| self.header.sampling_ticks.set(live.gpu.spent.get()));
+        if let Some(ns) = self.throttling.as_ref().and_then(|it| it.since_start_ns()) {
+            self.header.throttled_ns.set(ns + 1);
+        }
     }
 
     /// After an error the trace stays where it is, and the user's folder still points to it.

@@ -3,8 +3,9 @@
 use super::Trace;
 use super::blocks::Arena;
 use super::catalog::{Numbers, digest};
-use crate::os::stack;
-use cuwhy_format::definition::{Definition, Frame};
+use crate::os::stack::{self, Stack};
+use crate::python::Python;
+use cuwhy_format::definition::{Area, Definition, Frame, Gap};
 use cuwhy_format::layout::BlockKind;
 use cuwhy_format::row::SiteWeight;
 use rustc_hash::FxHashMap;
@@ -26,6 +27,8 @@ pub struct Sites {
     modules: Numbers,
     weights: FxHashMap<(u64, u32, u32), &'static SiteWeight>,
     arena: Arena<SiteWeight>,
+    /// `None` until it has been looked for.
+    python: Option<Option<Python>>,
 }
 
 impl Trace {
@@ -51,22 +54,37 @@ impl Trace {
     }
 
     fn site(&mut self, most: u32) -> Option<u32> {
-        let addresses = Some(stack::capture()).filter(|addresses| !addresses.is_empty())?;
+        let Stack { addresses, is_in_handler } =
+            Some(stack::capture()).filter(|stack| !stack.addresses.is_empty())?;
         let unloads = stack::unloads();
         if std::mem::replace(&mut self.sites.unloads, unloads) != unloads {
             self.sites.numbers.0.clear();
             self.sites.loaded.clear();
+            self.sites.python = None;
         }
-        let digest = digest(&addresses);
+        // SAFETY: nothing has been unloaded since it was found.
+        let line =
+            self.python().filter(|_| !is_in_handler).and_then(|python| unsafe { python.line() });
+        let digest = digest(&(&addresses, &line));
         if let Some(number) = self.sites.numbers.0.get(&digest) {
             return Some(*number);
         }
         let number = (self.sites.count < most).then_some(self.sites.count + 1)?;
         let frames = addresses.iter().filter_map(|address| self.frame(*address)).collect();
-        self.define(&Definition::Site(number, frames))?;
+        self.define(&Definition::Site(number, frames, line))?;
         self.sites.count = number;
         self.sites.numbers.0.insert(digest, number);
         Some(number)
+    }
+
+    fn python(&mut self) -> Option<&Python> {
+        if self.sites.python.is_none() {
+            let note = |why: &str| {
+                self.define(&Definition::Gap(Gap { area: Area::Sites, why: why.into() }))
+            };
+            self.sites.python = Some(Python::find().map_err(note).ok().flatten());
+        }
+        self.sites.python.as_ref()?.as_ref()
     }
 
     fn frame(&mut self, address: usize) -> Option<Frame> {

@@ -33,6 +33,14 @@ impl Slots {
         self.all.iter().map(|(slot, _)| *slot).filter(is_feeding).take(MOST_FEEDERS)
     }
 
+    /// The end of the last timed call, if no thread has been in one since before `now`.
+    pub fn quiet_since(&self, now: u64) -> Option<u64> {
+        let is_quiet = |slot: &Slot| slot.in_flight.get() == 0 || slot.in_flight_since.get() >= now;
+        self.all.iter().try_fold(0, |since, (slot, _)| {
+            is_quiet(slot).then(|| slot.last_ticks.get().max(since))
+        })
+    }
+
     fn vacant(&mut self, heir: u64) -> Option<NonNull<Memory>> {
         (0..PROBES.min(self.all.len())).find_map(|_| {
             self.cursor = (self.cursor + 1) % self.all.len();

@@ -2,13 +2,14 @@
 //! `call::express` says what they do.
 
 use crate::call::express::{BANK_HOOKS, BANKS, Express, Phase, finish};
+use crate::call::gpu_time::{GATE_BITS, MIX_FACTOR, ROW_FACTOR};
 use crate::call::thread::Local;
 use crate::hooks::{Hook, TABLE};
 use cuwhy_format::layout::{Cell, Slot};
 use std::arch::global_asm;
 use std::mem::offset_of;
 
-const HOOK_BYTES: usize = 256;
+const HOOK_BYTES: usize = 320;
 
 global_asm!(
     // Leaves the thread's `Express` in r10 and its offset in r11, or goes to the general path.
@@ -72,12 +73,19 @@ global_asm!(
     "    cuwhy_end",
     ".endm",
     //
-    // `stash` copies the arguments, and may use rax.
+    // `stash` copies the arguments, and may use rax. Then their gate is counted down.
     ".macro cuwhy_driver stash, words, finish={launch}",
     "    cuwhy_express",
     "    test byte ptr [r10 + {phase}], {ready} | {awaiting}",
     "    jz 7f",
     "    \\stash",
+    "    imul eax, dword ptr [r10 + {config} + 4], {row_factor}",
+    "    add eax, [r10 + {config}]",
+    "    add eax, [r10 + {handle}]",
+    "    imul eax, eax, {mix_factor}",
+    "    shr eax, 32 - {gate_bits}",
+    "    dec word ptr [r10 + rax * 2 + {gates}]",
+    "    js 7f",
     "    mov word ptr [r10 + {inner}], cuwhy_index",
     "    cmp byte ptr [r10 + {phase}], {ready}",
     "    mov byte ptr [r10 + {phase}], {stashed}",
@@ -122,9 +130,11 @@ global_asm!(
     //
     ".macro cuwhy_stash_transfer",
     "    mov qword ptr [r10 + {handle}], cuwhy_index",
-    "    mov [r10 + {count}], rdx",
+    "    mov [r10 + {count}], rdx; mov [r10 + {source}], rsi",
+    "    mov rax, rdx; or al, 1; bsr rax, rax; movd xmm0, eax",
+    "    movups [r10 + {config}], xmm0",
     "    xorps xmm0, xmm0",
-    "    movups [r10 + {config}], xmm0; movups [r10 + {config} + 16], xmm0; mov [r10 + {config} + 32], rcx",
+    "    movups [r10 + {config} + 16], xmm0; mov [r10 + {config} + 32], rcx",
     ".endm",
     //
     // The banks are interleaved, so that the hooks in use share a page or two.
@@ -163,6 +173,11 @@ global_asm!(
     inner = const offset_of!(Express, inner),
     depth = const offset_of!(Express, depth),
     count = const offset_of!(Express, count),
+    source = const offset_of!(Express, source),
+    gates = const offset_of!(Express, gates),
+    gate_bits = const GATE_BITS,
+    row_factor = const ROW_FACTOR,
+    mix_factor = const MIX_FACTOR,
     slot = const offset_of!(Express, slot),
     handle = const offset_of!(Express, handle),
     config = const offset_of!(Express, config),

@@ -1,14 +1,15 @@
 //! Two devices, each with its primary context.
 
+use crate::scenario;
 use crate::state::{self, Handle, State};
 use crate::status::*;
-use crate::stream::{now, wait_until};
+use crate::stream::take;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub const VERSION: u32 = 13000;
 const ATTRIBUTES: u32 = 148;
-const DEVICES: u32 = 2;
+pub const DEVICES: u32 = 2;
 const FIRST_CONTEXT: Handle = 0x1000;
 const NAME: &[u8] = b"cuwhy simulated GPU\0";
 const STARTUP_NS: u64 = 5_000_000;
@@ -51,7 +52,7 @@ fn attribute(attribute: u32) -> Result<u32> {
         10 => 32,
         12 | 82 => 65536,
         13 | 36 => {
-            wait_until(now() + CLOCK_QUERY_NS);
+            take(CLOCK_QUERY_NS);
             1_980_000
         }
         16 => 132,
@@ -59,7 +60,9 @@ fn attribute(attribute: u32) -> Result<u32> {
         41 => 1,
         75 => 9,
         81 => 228 << 10,
+        104 => scenario::is_wddm().into(),
         106 => 32,
+        111 => 1024,
         _ if (1..ATTRIBUTES).contains(&attribute) => 0,
         _ => return Err(INVALID_VALUE.because("There is no such attribute")),
     })
@@ -71,7 +74,7 @@ exports! {
             return Err(NO_DEVICE);
         }
         if !STARTED.swap(true, Ordering::Relaxed) {
-            wait_until(now() + STARTUP_NS);
+            take(STARTUP_NS);
         }
         Ok(())
     }

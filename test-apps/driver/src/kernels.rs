@@ -3,6 +3,8 @@
 use crate::state::State;
 use crate::status::{ILLEGAL_ADDRESS, Result};
 
+const SHORTEST_NS: u64 = 900;
+
 #[derive(Clone, Copy)]
 pub struct Twin {
     /// The size in bytes of each parameter.
@@ -13,7 +15,7 @@ pub struct Twin {
 
 pub fn twin(name: &str) -> Option<Twin> {
     match name {
-        "advance" => Some(Twin { parameters: &[8, 4, 4], run: advance }),
+        "advance" | "advance_locally" => Some(Twin { parameters: &[8, 4, 4], run: advance }),
         _ => None,
     }
 }
@@ -26,5 +28,5 @@ fn advance(state: &State, parameters: &[u64], threads: u64) -> Result<u64> {
         let values = unsafe { std::slice::from_raw_parts_mut(values.cast::<u32>(), count) };
         values.iter_mut().for_each(|value| *value = value.wrapping_add(1));
     }
-    Ok(parameters[2])
+    Ok(parameters[2].max(SHORTEST_NS) * crate::scenario::slowdown())
 }

@@ -1,11 +1,14 @@
 //! Kernel launches.
 
 use crate::kernels::Twin;
+use crate::scenario;
 use crate::state::{self, Handle, State};
 use crate::status::*;
-use crate::stream::{PER_THREAD, now};
+use crate::stream::{PER_THREAD, synchronize, take};
 
 const MOST_THREADS: u64 = 1024;
+/// A kernel with no twin is launched at once, for measuring what cuwhy adds.
+const LAUNCH_NS: u64 = 2500;
 
 /// A launch with its parameters copied, as a graph keeps it.
 #[derive(Clone)]
@@ -13,6 +16,16 @@ pub struct Work {
     twin: Option<Twin>,
     parameters: Vec<u64>,
     threads: u64,
+    pub node: Node,
+}
+
+/// The start of `CUDA_KERNEL_NODE_PARAMS`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Node {
+    kernel: Handle,
+    shape: [[u32; 3]; 2],
+    shared_bytes: u32,
 }
 
 #[repr(C)]
@@ -31,9 +44,7 @@ impl State {
         }
         let Some(twin) = work.twin else { return Ok(()) };
         let result = (twin.run)(self, &work.parameters, work.threads);
-        let stream = self.stream(stream)?;
-        stream.busy_until = stream.busy_until.max(now()) + result.unwrap_or(0);
-        let done = stream.busy_until;
+        let done = self.stream(stream)?.occupy(result.unwrap_or(0));
         self.fault = self.fault.or(result.err().map(|fault| (fault, done)));
         Ok(())
     }
@@ -61,7 +72,16 @@ unsafe fn launch(kernel: Handle, config: &Config, parameters: *const *const u8) 
     };
     (sizes.is_empty() || !parameters.is_null()).then_some(()).ok_or(INVALID_VALUE)?;
     let parameters = sizes.iter().enumerate().map(read).collect();
-    state.submit(config.stream, Work { twin, parameters, threads: blocks.saturating_mul(block) })
+    let node =
+        Node { kernel, shape: [config.grid, config.block], shared_bytes: config.shared_bytes };
+    twin.inspect(|_| take(LAUNCH_NS));
+    state.submit(
+        config.stream,
+        Work { twin, parameters, threads: blocks.saturating_mul(block), node },
+    )?;
+    let waits = scenario::launches_block() && state.stream(config.stream)?.capture.is_none();
+    drop(state);
+    if waits { synchronize(|state| state.stream_done(config.stream)) } else { Ok(()) }
 }
 
 exports! {

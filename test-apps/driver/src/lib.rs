@@ -1,4 +1,4 @@
-//! A `libcuda.so.1` for machines with no GPU.
+//! A `libcuda.so.1`, and an NVML to go with it, for machines with no GPU.
 //!
 //! Device memory is host memory, and a kernel is a host function that runs at its launch. Only
 //! time is asynchronous: each stream knows when its work would end, and waits last until then.
@@ -8,11 +8,14 @@ mod export;
 
 mod device;
 mod graph;
+mod graphics;
 mod kernels;
 mod launch;
 mod memory;
 mod module;
+mod nvml;
 mod proc_address;
+mod scenario;
 mod state;
 mod status;
 mod stream;

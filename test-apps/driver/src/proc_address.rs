@@ -1,7 +1,7 @@
 //! `cuGetProcAddress`, in both of its versions.
 
 use crate::status::*;
-use crate::{device, graph, launch, memory, module, status, stream};
+use crate::{device, graph, graphics, launch, memory, module, status, stream};
 use std::ffi::{CStr, c_char};
 
 const PER_THREAD_DEFAULT_STREAM: u64 = 2;
@@ -19,6 +19,7 @@ fn find(name: &CStr, version: u32, flags: u64) -> Result<Option<*const ()>> {
     let modules = [
         device::exports,
         graph::exports,
+        graphics::exports,
         launch::exports,
         memory::exports,
         module::exports,

@@ -3,6 +3,7 @@
 use crate::device;
 use crate::graph::Graph;
 use crate::launch::Work;
+use crate::memory::Allocation;
 use crate::module::Kernel;
 use crate::status::{Failure, INVALID_HANDLE, Result};
 use crate::stream::{Event, Stream};
@@ -50,8 +51,8 @@ impl<T> Table<T> {
 }
 
 pub struct State {
-    /// The length of each allocation, by address.
-    pub memory: BTreeMap<u64, usize>,
+    /// By address.
+    pub memory: BTreeMap<u64, Allocation>,
     pub default_stream: Stream,
     pub streams: Table<Stream>,
     pub events: Table<Event>,

@@ -1,6 +1,7 @@
 //! Streams, events, and the passing of the GPU's time.
 
 use crate::launch::Work;
+use crate::scenario;
 use crate::state::{self, Handle, State};
 use crate::status::*;
 use std::cell::Cell;
@@ -10,11 +11,15 @@ use std::time::{Duration, Instant};
 pub const PER_THREAD: Handle = 2;
 /// A sleep overshoots by up to this much, so the end of a wait is spun.
 const SPIN_NS: u64 = 200_000;
+/// From the end of the work until a waiting host knows.
+const WAKE_NS: u64 = 5000;
 const GLOBAL_MODE: u32 = 0;
 
 pub struct Stream {
-    pub busy_until: u64,
+    busy_until: u64,
     pub capture: Option<Capture>,
+    /// Under WDDM: since when work has been held back, and the events recorded behind it.
+    held: Option<(u64, Vec<Handle>)>,
 }
 
 pub struct Capture {
@@ -32,7 +37,17 @@ thread_local! {
 }
 
 impl Stream {
-    pub const IDLE: Self = Self { busy_until: 0, capture: None };
+    pub const IDLE: Self = Self { busy_until: 0, capture: None, held: None };
+
+    /// Adds work that takes that long, and returns when it would end.
+    pub fn occupy(&mut self, ns: u64) -> u64 {
+        self.busy_until = self.busy_until.max(now());
+        if scenario::is_wddm() {
+            self.held.get_or_insert((self.busy_until, Vec::new()));
+        }
+        self.busy_until += ns;
+        self.busy_until
+    }
 }
 
 pub fn now() -> u64 {
@@ -47,10 +62,15 @@ pub fn wait_until(deadline: u64) {
     }
 }
 
+/// Spends the time that the real driver would.
+pub fn take(ns: u64) {
+    wait_until(now() + ns);
+}
+
 /// Waits, without the lock, until the time that `until` gives.
 pub fn synchronize(until: impl FnOnce(&mut State) -> Result<u64>) -> Result {
     let deadline = until(&mut *state::in_context()?)?;
-    wait_until(deadline);
+    wait_until(if deadline == 0 { 0 } else { deadline + WAKE_NS });
     state::in_context().map(drop)
 }
 
@@ -63,7 +83,21 @@ impl State {
         if handle <= PER_THREAD { Ok(&mut self.default_stream) } else { self.streams.get(handle) }
     }
 
+    /// Submits what has been held back, which all happens that much later.
+    fn flush(&mut self) {
+        for stream in self.streams.values().chain([&mut self.default_stream]) {
+            let Some((since, events)) = stream.held.take() else { continue };
+            let delay = now().saturating_sub(since);
+            stream.busy_until += delay;
+            for event in events {
+                let _destroyed =
+                    self.events.get(event).map(|event| event.at = event.at.map(|at| at + delay));
+            }
+        }
+    }
+
     pub fn all_done(&mut self) -> u64 {
+        self.flush();
         self.streams
             .values()
             .map(|stream| stream.busy_until)
@@ -72,6 +106,7 @@ impl State {
 
     /// When the stream's work ends. Asking breaks a capture on it.
     pub fn stream_done(&mut self, handle: Handle) -> Result<u64> {
+        self.flush();
         let stream = self.stream(handle)?;
         let Some(capture) = &mut stream.capture else { return Ok(stream.busy_until) };
         capture.is_broken = true;
@@ -80,6 +115,7 @@ impl State {
 
     /// When the event happens. Asking breaks any thread's global capture, unless in relaxed mode.
     fn event_done(&mut self, handle: Handle) -> Result<Option<u64>> {
+        self.flush();
         let captures = self.streams.values().filter_map(|stream| stream.capture.as_mut());
         let forbidding =
             captures.filter(|capture| capture.is_global && CAPTURE_MODE.get() == GLOBAL_MODE);
@@ -110,7 +146,9 @@ exports! {
 
     fn cuEventRecord(event: Handle, stream: Handle) {
         let mut state = state::in_context()?;
-        let at = state.stream(stream)?.busy_until.max(now());
+        let stream = state.stream(stream)?;
+        let at = stream.occupy(0);
+        stream.held.iter_mut().for_each(|(_, events)| events.push(event));
         state.events.get(event).map(|event| event.at = Some(at))
     }
 

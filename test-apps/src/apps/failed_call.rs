@@ -1,6 +1,6 @@
 //! Asks for more threads in a block than any GPU allows, and looks wonderfully fast.
 
-use crate::gpu::{Gpu, ONE_BLOCK, Result};
+use crate::gpu::{Gpu, Result};
 use cudarc::driver::LaunchConfig;
 
 const FRAMES: u32 = 100;
@@ -8,7 +8,7 @@ const FRAMES: u32 = 100;
 pub fn run(cured: bool) -> Result {
     let gpu = Gpu::open()?;
     let shape =
-        if cured { ONE_BLOCK } else { LaunchConfig { block_dim: (2048, 1, 1), ..ONE_BLOCK } };
+        if cured { gpu.shape } else { LaunchConfig { block_dim: (2048, 1, 1), ..gpu.shape } };
     for _ in 0..FRAMES {
         // SAFETY: see `advance`.
         let _unchecked = unsafe { gpu.advance(&300_000).launch(shape) };

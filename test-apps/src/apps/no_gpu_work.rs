@@ -1,6 +1,6 @@
 //! Wants a device that the machine does not have, and quietly does the work on the CPU.
 
-use crate::gpu::{COUNT, Gpu, ONE_BLOCK, Result, expect};
+use crate::gpu::{COUNT, Gpu, Result, expect};
 use cudarc::driver::CudaContext;
 
 const FRAMES: u32 = 100;
@@ -14,10 +14,5 @@ pub fn run(cured: bool) -> Result {
         }
         return expect(&counters, FRAMES);
     }
-    let gpu = Gpu::open()?;
-    for _ in 0..FRAMES {
-        // SAFETY: see `advance`.
-        unsafe { gpu.advance(&300_000).launch(ONE_BLOCK) }?;
-    }
-    gpu.expect_counters(FRAMES)
+    Gpu::open()?.frames(FRAMES, 300)
 }

@@ -48,6 +48,38 @@ pub enum LaunchForm {
     Graph,
 }
 
+/// How a cuFFT function takes the size of its transform.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PlanForm {
+    Line,
+    Plane,
+    Volume,
+    Many,
+    Many64,
+    Extended,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Memory {
+    Device,
+    /// Pinned.
+    Host,
+}
+
+/// What a program should make once and keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Thing {
+    FftPlan,
+    Handle,
+    Generator,
+    Communicator,
+    Stream,
+    /// A graph that is ready to launch.
+    Executable,
+    Module,
+    Texture,
+}
+
 /// What a function does. Traces store the variant's position, so new ones go at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
@@ -62,17 +94,21 @@ pub enum Kind {
     WaitStream,
     WaitEvent,
     RecordEvent,
-    Allocate,
-    Free,
-    Load,
-    /// Ends a module or a context, and with it the kernels' handles.
-    Unload,
+    Allocate(Memory),
+    Free(Memory),
+    Create(Thing),
+    Destroy(Thing),
+    /// Makes a module or a library from its second argument: an image, or a file's path.
+    LoadImage,
+    LoadFile,
+    LibraryModule,
+    /// May end a context, and with it its kernels' handles and its events.
+    EndContext,
     FindFunction,
     FindKernel,
     KernelFunction,
     BeginCapture,
     EndCapture,
-    DestroyGraph,
     SetContext,
     LastError,
     /// Asks whether work has finished.
@@ -83,6 +119,41 @@ pub enum Kind {
     Property,
     /// Reads or sets state without touching the GPU.
     State,
+    Plan(PlanForm),
+    /// A library's call that does its work through calls which are recorded as if it were not there.
+    Execute,
+    /// The same, for one of NCCL's.
+    Collective,
+    RegisterBuffer,
+    /// Any other call that shares or moves a buffer or an image of OpenGL's.
+    Interop,
+    Swap,
+    /// Starts or stops the part of the run that the program wants profiled.
+    Profile(bool),
+}
+
+impl Kind {
+    /// What a call of this kind makes or destroys, and whether it makes it.
+    #[inline]
+    pub fn thing(self) -> Option<(Thing, bool)> {
+        match self {
+            Self::Create(thing) => Some((thing, true)),
+            Self::Destroy(thing) => Some((thing, false)),
+            Self::LoadImage | Self::LoadFile => Some((Thing::Module, true)),
+            Self::Plan(_) => Some((Thing::FftPlan, true)),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn is_transparent(self) -> bool {
+        matches!(self, Self::Execute | Self::Collective)
+    }
+
+    #[inline]
+    pub fn is_wait(self) -> bool {
+        matches!(self, Self::WaitDevice | Self::WaitStream | Self::WaitEvent)
+    }
 }
 
 /// Where a call keeps its size in bytes. The numbers are argument positions and element sizes.
@@ -154,24 +225,24 @@ pub struct Symbol<'a> {
 }
 
 impl<'a> Symbol<'a> {
-    /// Reads the name of a CUDA function that returns a status.
+    /// Reads the name of a CUDA function that returns a status, or of another that the table lists.
     pub fn parse(symbol: &'a str) -> Option<Self> {
         // CUDA 13 compiles `<<<>>>` to this twin of `cudaLaunchKernel`.
         let symbol = if symbol.starts_with("__cudaLaunchKernel") { &symbol[2..] } else { symbol };
-        let has_prefix = |prefix| {
-            symbol.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(char::is_uppercase))
-        };
-        let layer = match () {
-            () if has_prefix("cu") => Layer::Driver,
-            () if has_prefix("cuda") => Layer::Runtime,
-            () => return None,
-        };
         let bare = symbol.strip_suffix("_ptsz").or_else(|| symbol.strip_suffix("_ptds"));
         let versioned = bare.unwrap_or(symbol);
         let (name, revision) = versioned
             .rsplit_once("_v")
             .and_then(|(name, digits)| Some((name, digits.parse().ok()?)))
             .unwrap_or((versioned, 1));
+        let has_prefix = |prefix| {
+            name.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(char::is_uppercase))
+        };
+        let layer = match () {
+            () if has_prefix("cu") => Layer::Driver,
+            () if has_prefix("cuda") => Layer::Runtime,
+            () => FUNCTIONS[usize::from(find(name)?)].layer,
+        };
         let returns_status =
             !matches!(name, "cudaGetErrorName" | "cudaGetErrorString" | "cudaCreateChannelDesc");
         returns_status.then_some(Self { name, layer, revision, per_thread: bare.is_some() })
@@ -189,6 +260,7 @@ pub mod status {
     pub const INVALID_HANDLE: u32 = 400;
     pub const NOT_FOUND: u32 = 500;
     pub const NOT_READY: u32 = 600;
+    pub const CAPTURE_INVALIDATED: u32 = 901;
 
     /// Whether the status poisons the context, so that every later call repeats it.
     pub fn is_sticky(status: u32) -> bool {
@@ -219,7 +291,7 @@ mod tests {
 
     #[test]
     fn lookalikes_are_not_cuda() {
-        for name in ["cudnnCreate", "curl_easy_init", "cudbgMain", "cu", "cudaGetErrorString"] {
+        for name in ["cudnnGetVersion", "curl_easy_init", "cudbgMain", "cu", "cudaGetErrorString"] {
             assert_eq!(Symbol::parse(name), None, "{name}");
         }
     }

@@ -1,0 +1,207 @@
+//! Chooses the work to time on the GPU.
+//!
+//! Each kernel and shape has a *gate*, which counts down the launches until its next sample. The
+//! express hooks do that themselves, and hand a launch that is due to the general path.
+
+use super::arguments;
+use super::decoder::remember;
+use super::sampling::Random;
+use super::thread::Thread;
+use super::work::{Work, actual_stream};
+use crate::cpu::clock;
+use crate::cpu::frame::Frame;
+use crate::gpu::bracket::{Open, Target};
+use crate::{cold, hooks};
+use cuwhy_format::api::{Kind, LaunchForm, Size, Variant};
+use cuwhy_format::event::Detail;
+use cuwhy_format::timing::{SHORT_NS, Sums, Timed, Timing};
+use rustc_hash::FxHashMap;
+
+pub const GATE_BITS: u32 = 11;
+pub const ROW_FACTOR: u32 = 0x2f6b;
+pub const MIX_FACTOR: u32 = 0x61c8_8647;
+
+/// Sampling may take one part in this many of the time, and this much to start with.
+const BUDGET: u64 = 200;
+const FIRST_CREDIT_US: u64 = 5000;
+/// About what a bracket costs the host and the GPU together.
+const BRACKET_NS: f64 = 8000.0;
+/// A gap is at most this part of the launches so far, so that a short run has samples too.
+const RAMP: u64 = 4;
+/// Once it has this many samples, a kernel that is steady or short is sampled less and less.
+const SETTLED_SAMPLES: f64 = 16.0;
+const STEADY_DEVIATION: f64 = 0.1;
+const LONGEST_MEAN_GAP: u64 = i16::MAX as u64 / 2;
+/// After a launch that fails, is captured or cannot be bracketed.
+const GAP_AFTER_MISS: i16 = 8;
+
+#[derive(Clone, Copy)]
+struct Plan {
+    timing: Option<&'static Timing>,
+    /// About how many have been launched, and how many the next sample stands for.
+    launched: u64,
+    weight: u64,
+}
+
+struct Due {
+    depth: usize,
+    gate: usize,
+    /// `None` when the budget is spent.
+    bracket: Option<Open>,
+}
+
+pub struct GpuSampler {
+    due: Option<Due>,
+    plans: FxHashMap<Timed, Plan>,
+    random: Random,
+}
+
+impl GpuSampler {
+    pub fn new(seed: u64) -> Self {
+        Self { due: None, plans: FxHashMap::default(), random: Random::new(seed) }
+    }
+}
+
+/// As the express hooks work it out.
+fn gate(handle: u64, x: u32, y: u32) -> usize {
+    let sum = y.wrapping_mul(ROW_FACTOR).wrapping_add(x).wrapping_add(handle as u32);
+    (sum.wrapping_mul(MIX_FACTOR) >> (u32::BITS - GATE_BITS)) as usize
+}
+
+/// The mean gap that holds sampling to its budget. Longer work is sampled more often.
+fn mean_gap(sums: &Sums) -> u64 {
+    let mean = sums.mean().unwrap_or(0.0);
+    let gap = BRACKET_NS * BUDGET as f64 / mean.max(SHORT_NS / 8.0);
+    let is_settled = mean < SHORT_NS || sums.deviation() < Some(mean * STEADY_DEVIATION);
+    let easing = if is_settled { (sums.samples / SETTLED_SAMPLES).clamp(1.0, 8.0) } else { 1.0 };
+    ((gap * easing) as u64).min(LONGEST_MEAN_GAP)
+}
+
+impl Thread {
+    /// The gate and the stream of a driver call that is about to submit work.
+    fn submission(&self, frame: &Frame, variant: &Variant) -> Option<(usize, u64)> {
+        // SAFETY: the signature is known. A configuration is read only where the driver would.
+        unsafe {
+            let (handle, [x, y], stream) = match frame.hook.kind {
+                Kind::Launch(LaunchForm::MultiDevice) => return None,
+                Kind::Launch(LaunchForm::Config)
+                    if frame.register(0) == 0 || frame.register(1) == 0 =>
+                {
+                    return None;
+                }
+                Kind::Launch(form) => {
+                    let launched = arguments::launch(frame, variant, form, 0);
+                    (launched.handle, [0, 1].map(|axis| launched.shape.grid[axis]), launched.stream)
+                }
+                _ => {
+                    let count =
+                        if let Size::Count(at, _) = variant.size { frame.argument(at) } else { 0 };
+                    let stream = arguments::stream(frame, variant).unwrap_or(0);
+                    (hooks::index_of(frame.hook) as u64, [(count | 1).ilog2(), 0], stream)
+                }
+            };
+            Some((gate(handle, x, y), actual_stream(frame.hook, stream)))
+        }
+    }
+
+    /// Called before a driver launch, copy or fill.
+    #[inline(never)]
+    pub(super) fn open_bracket(&mut self, frame: &Frame) -> Option<()> {
+        let context = Some(self.decoder.context()).filter(|context| *context != 0)?;
+        let (index, stream) = self.submission(frame, frame.hook.variant?)?;
+        let (gate, live) = (&self.express.gates[index], self.decoder.live);
+        if gate.get() > 0 {
+            gate.set(gate.get() - 1);
+            return None;
+        }
+        let is_sampling = live.gpu.is_sampling.get() != 0;
+        gate.set(if is_sampling { 0 } else { i16::MAX });
+        (is_sampling && live.captures.get() == 0).then_some(())?;
+        gate.set(GAP_AFTER_MISS);
+        // SAFETY: `submission` has read the configuration.
+        let overlaps = frame.hook.kind == Kind::Launch(LaunchForm::Config)
+            && unsafe { arguments::is_programmatic(frame) };
+        if overlaps {
+            gate.set(i16::MAX);
+            return None;
+        }
+        let elapsed = clock::now().saturating_sub(self.anchor_ticks);
+        let can_afford =
+            live.gpu.spent.get() < elapsed / BUDGET + FIRST_CREDIT_US * self.scale.microsecond;
+        // Asks for the queue now, so that the device is known before the first query.
+        self.decoder.queue(stream);
+        let is_transfer = !matches!(frame.hook.kind, Kind::Launch(_));
+        let bracket =
+            can_afford.then(|| Open::new(&live.gpu, context, stream, is_transfer)).flatten();
+        self.gpu.due = Some(Due { depth: frame.depth(), gate: index, bracket });
+        Some(())
+    }
+
+    /// Called as soon as a driver call returns. `decode` gives its work.
+    #[inline(always)]
+    pub(super) fn close_bracket(
+        &mut self,
+        frame: &Frame,
+        decode: impl FnOnce(&mut Self) -> Work,
+        succeeded: bool,
+    ) -> Work {
+        let Some(Due { gate, bracket, .. }) =
+            self.gpu.due.take_if(|due| due.depth == frame.depth())
+        else {
+            return decode(self);
+        };
+        let (live, scale, is_timed) = (self.decoder.live, self.scale, bracket.is_some());
+        let mut work = Work::NONE;
+        let target = || {
+            work = decode(self);
+            succeeded.then(|| self.plan_sample(frame.hook.kind, work.detail, gate, is_timed))?
+        };
+        match bracket {
+            Some(bracket) => bracket.close(&live.gpu, scale, target),
+            None => drop(target()),
+        }
+        work
+    }
+
+    /// Sets the gate again, and says what this sample stands for.
+    #[inline(never)]
+    fn plan_sample(
+        &mut self,
+        kind: Kind,
+        detail: Detail,
+        gate: usize,
+        is_timed: bool,
+    ) -> Option<Target> {
+        let transfer = detail.transfer();
+        let timed = match (detail, transfer) {
+            (Detail::Launched(launch), _) => Timed::Launch(launch),
+            (_, Some((route, _))) if kind == Kind::Fill => Timed::Fill(route.pack()),
+            (_, Some((route, _))) => Timed::Copy(route.pack()),
+            _ => return None,
+        };
+        let GpuSampler { plans, random, .. } = &mut self.gpu;
+        if !plans.contains_key(&timed) {
+            cold::with_trace(|trace| {
+                remember(
+                    plans,
+                    timed,
+                    Plan { timing: trace.timing(timed), launched: 1, weight: 1 },
+                );
+                Some(())
+            });
+        }
+        let plan = plans.get_mut(&timed)?;
+        let target = Target {
+            timing: plan.timing,
+            weight: plan.weight as f64,
+            bytes: transfer.map(|(_, bytes)| bytes),
+        };
+        let sums = plan.timing.map(Timing::sums).unwrap_or_default();
+        let known = plan.launched.max(sums.weight as u64);
+        let mean = mean_gap(&sums).min(if is_timed { known / RAMP } else { known });
+        let gap = random.around(mean);
+        (plan.launched, plan.weight) = (plan.launched + gap + 1, mean + 1);
+        self.express.gates[gate].set(gap as i16);
+        Some(target)
+    }
+}

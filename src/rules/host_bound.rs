@@ -1,0 +1,73 @@
+//! `host-bound`: the GPU idles while the program is in its own code.
+
+use super::{Case, Finding};
+use crate::units::{Nanos, percent};
+use cuwhy_format::ledger::Activity::OwnCode;
+use serde_json::json;
+
+pub fn find(case: &mut Case) -> Option<()> {
+    let thread = case.lead()?;
+    let between = thread.pace.longest.as_ref()?;
+    let work = thread.looped(OwnCode).times(thread.pace.work_share);
+    // Threads that take turns, such as a forward and a backward pass, each wait for the other.
+    let others = case.process.feeding_threads().filter(|(_, other)| !std::ptr::eq(*other, thread));
+    let fed_by_others: Nanos = others
+        .map(|(_, other)| {
+            other.spent.total() - other.spent[OwnCode].times(1.0 - other.pace.dispatch_share)
+        })
+        .sum();
+    let loss = case.claim(work.times(thread.exposure(OwnCode)) - fed_by_others)?;
+    let throttled = case
+        .process
+        .throttled
+        .filter(|it| *it >= loss.time.times(0.3) && thread.blocked_share > Some(0.2));
+    let (state, doing, fix) = match (throttled, thread.blocked_share) {
+        (Some(throttled), _) => (
+            "throttled",
+            format!("its cgroup's CPU quota held the process back for {throttled}"),
+            "Raise the container's CPU limit, or run fewer threads (OMP_NUM_THREADS, num_workers).".into(),
+        ),
+        (_, Some(blocked)) if blocked >= 0.5 => (
+            "blocked",
+            format!("the thread was blocked for {} of it, on input, a lock, a sleep or a busy CPU", percent(blocked)),
+            case.cure(
+                "Fetch the next input on another thread while the GPU works on this one.",
+                "Give the DataLoader more workers (num_workers, persistent_workers=True), or read from a faster disk.",
+                "Fetch the next input on another thread or process while the GPU works on this one.",
+            ),
+        ),
+        (_, known) => (
+            if known.is_some() { "computing" } else { "unknown" },
+            known.map_or("its CPU time was not observed".into(), |blocked| format!("the thread was computing for {} of it", percent(1.0 - blocked))),
+            case.cure(
+                "Launch the next work before this code so that the two overlap, or move the code to the GPU or another thread.",
+                "Move this work into DataLoader workers or onto the GPU. If it is the model's own Python, use torch.compile.",
+                "Move this work onto the GPU or another process, or queue the next GPU work before it.",
+            ),
+        ),
+    };
+    case.add(Finding {
+        details: vec![
+            format!(
+                "{} gaps of {} between {} and {}",
+                between.count,
+                between.time.per(between.count),
+                between.from.call,
+                between.to.call
+            ),
+            format!("In its own code, {doing}"),
+        ],
+        evidence: json!({
+            "after": between.from.call,
+            "before": between.to.call,
+            "gaps": between.count,
+            "state": state,
+            "blocked_share": thread.blocked_share,
+            "throttled_ns": case.process.throttled,
+        }),
+        since: between.from.site.clone(),
+        stack: between.to.site.clone(),
+        fix,
+        ..loss.finding("host-bound", "The GPU waited for the program's own code for")
+    })
+}

@@ -1,0 +1,65 @@
+//! `cuwhy smoke`: every bundled app, in both forms, against its known answers.
+
+use crate::launch::{Folder, demo};
+use crate::report::Report;
+use crate::rules::Severity;
+use crate::suite::{Check, Suite, Verdict};
+use crate::view::plain;
+use anyhow::{Context, Result, ensure};
+use cuwhy_test_catalog::{APPS, App, Stage};
+use std::io::Write;
+use std::time::Instant;
+
+/// The app has checked its kernels' results itself.
+fn verify(app: &App, cured: bool, is_simulated: bool, report: &Report) -> Result<()> {
+    ensure!(report.simulated == is_simulated, "it ran on the wrong driver");
+    let kernels: u64 =
+        report.kernels.iter().map(|kernel| (kernel.launches + kernel.replayed).0).sum();
+    let expected = app.kernels[usize::from(cured)];
+    ensure!(kernels == expected, "{kernels} kernels were recorded, and {expected} ran");
+    if cured {
+        let is_wrong = |id, severity| id == app.name || severity == Severity::Error;
+        let wrong = report.findings.iter().find(|it| is_wrong(it.id, it.severity));
+        ensure!(wrong.is_none(), "it was told: {}", wrong.map_or("", |it| &it.summary));
+    } else {
+        let first = report.findings.first().context("nothing was found")?;
+        ensure!(first.id == app.name, "{} came first: {}", first.id, first.summary);
+    }
+    Ok(())
+}
+
+/// Prints each result as it comes.
+pub fn run(has_gpu: bool, to: &mut impl Write) -> Result<Suite> {
+    let driver = if has_gpu { "the real driver" } else { "the simulated driver" };
+    writeln!(
+        to,
+        "Using {driver}{}.",
+        if has_gpu { " and GPU" } else { ": there is no GPU, and none is tested" }
+    )?;
+    let (began, mut checks) = (Instant::now(), Vec::new());
+    for (app, cured) in APPS.iter().flat_map(|app| [(app, false), (app, true)]) {
+        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let (start, is_staged) = (Instant::now(), app.stage == Stage::Simulated);
+        let result = demo::record(app, cured, &Folder::at(scratch.path(), false)?, has_gpu)
+            .and_then(|report| verify(app, cured, is_staged || !has_gpu, &report));
+        let name = [
+            app.name,
+            if cured { ", cured" } else { "" },
+            if is_staged && has_gpu { " (simulated)" } else { "" },
+        ]
+        .concat();
+        let verdict =
+            result.map_or_else(|error| Verdict::Failed(format!("{error:#}")), |()| Verdict::Passed);
+        match &verdict {
+            Verdict::Passed => writeln!(to, "ok      {name}")?,
+            Verdict::Failed(why) | Verdict::Unjudged(why) => {
+                writeln!(to, "FAILED  {name}: {}", plain(why))?
+            }
+        }
+        checks.push(Check { name, verdict, time: Some(start.elapsed()) });
+    }
+    let suite = Suite { name: format!("smoke on {driver}"), checks };
+    let (all, seconds) = (suite.checks.len(), began.elapsed().as_secs_f64());
+    writeln!(to, "{} of {all} passed on {driver}, in {seconds:.0} s.", all - suite.failures())?;
+    Ok(suite)
+}

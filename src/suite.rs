@@ -1,0 +1,53 @@
+//! Named checks that pass or fail, and their JUnit form.
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use std::io::Write;
+use std::time::Duration;
+
+pub enum Verdict {
+    Passed,
+    Failed(String),
+    /// What was needed to judge it is missing.
+    Unjudged(String),
+}
+
+pub struct Check {
+    pub name: String,
+    pub verdict: Verdict,
+    pub time: Option<Duration>,
+}
+
+pub struct Suite {
+    pub name: String,
+    pub checks: Vec<Check>,
+}
+
+impl Suite {
+    pub fn failures(&self) -> usize {
+        self.checks.iter().filter(|check| matches!(check.verdict, Verdict::Failed(_))).count()
+    }
+
+    pub fn write_junit(&self, to: impl Write) -> anyhow::Result<()> {
+        let case = |check: &Check| {
+            let trouble = |kind, message: &str| {
+                let mut status = TestCaseStatus::non_success(kind);
+                status.set_message(crate::view::plain(message));
+                status
+            };
+            let status = match &check.verdict {
+                Verdict::Passed => TestCaseStatus::success(),
+                Verdict::Failed(why) => trouble(NonSuccessKind::Failure, why),
+                Verdict::Unjudged(why) => trouble(NonSuccessKind::Error, why),
+            };
+            let mut case = TestCase::new(crate::view::plain(&check.name), status);
+            case.set_classname(self.name.as_str());
+            case.time = check.time;
+            case
+        };
+        let mut suite = TestSuite::new(self.name.as_str());
+        suite.add_test_cases(self.checks.iter().map(case));
+        let mut report = Report::new("cuwhy");
+        report.add_test_suite(suite);
+        Ok(report.serialize(to)?)
+    }
+}

@@ -1,0 +1,173 @@
+//! Walks the timeline. Each walk reads the file again, so that memory stays flat.
+
+use super::blocks::Blocks;
+use super::definitions::Definitions;
+use anyhow::Result;
+use cuwhy_format::api::{FunctionId, Kind};
+use cuwhy_format::event::{Detail, Event, PackedEvent};
+use cuwhy_format::layout::{BlockKind, CONSOLE, NO_FUNCTION, PHASE};
+use cuwhy_format::ledger::Activity;
+use cuwhy_format::row::{Class, RowKey};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+/// Ticks since the clock's anchor.
+pub type Span = Range<u64>;
+
+/// An event, with what came before it on its thread.
+pub struct Step {
+    pub slot: u64,
+    pub thread: u64,
+    pub event: Event,
+    pub kind: Kind,
+    /// `None` for a span that encloses other events, and for start-up.
+    pub activity: Option<Activity>,
+    /// The key and the end of the thread's previous event, unless some between were dropped.
+    pub previous: Option<(u64, u64)>,
+}
+
+impl Step {
+    pub fn end(&self) -> u64 {
+        self.event.start + self.event.ticks
+    }
+
+    /// The time in the program's own code before it.
+    pub fn gap(&self) -> Span {
+        self.previous.map_or(self.event.start, |(_, end)| end.min(self.event.start))
+            ..self.event.start
+    }
+
+    /// The packed key of the row that counts it, as far as an event can tell.
+    pub fn key(&self) -> u64 {
+        let Event { function, queue, detail, .. } = self.event;
+        let (class, subject) = match detail {
+            _ if function == CONSOLE => (Class::Call, queue.into()),
+            Detail::Failed(status) => (Class::Status, status),
+            _ => (detail.row().0, detail.row().1),
+        };
+        RowKey {
+            startup: detail == Detail::Startup,
+            ..RowKey::new(class, function, false, subject)
+        }
+        .pack()
+    }
+
+    pub fn is_launch(&self) -> bool {
+        matches!(self.event.detail, Detail::Launched(_))
+    }
+
+    /// Whether it is a call that returns only once the GPU has caught up.
+    pub fn may_wait(&self) -> bool {
+        self.kind.is_wait() || matches!(self.kind, Kind::Copy(_) | Kind::Poll)
+    }
+}
+
+pub struct Events<'a, 'file> {
+    blocks: &'a mut Blocks<'file>,
+    offsets: Vec<u64>,
+    kinds: Vec<Kind>,
+    /// A running program has recorded more by now than the totals hold.
+    until: u64,
+    has_dropped: bool,
+    /// The longest stretch between two of a thread's blocks, if events were dropped.
+    pub hole: Span,
+}
+
+impl<'a, 'file> Events<'a, 'file> {
+    pub fn new(blocks: &'a mut Blocks<'file>, names: &Definitions, until: u64) -> Result<Self> {
+        let listed = blocks.list()?.into_iter();
+        let offsets =
+            listed.filter(|(_, kind)| *kind == BlockKind::Events).map(|(at, _)| at).collect();
+        let kind = |id: FunctionId| names.functions.get(&id).map_or(Kind::Other, |it| it.kind);
+        let has_dropped = blocks.header.dropped_events.get() != 0;
+        Ok(Self {
+            blocks,
+            offsets,
+            kinds: (0..=NO_FUNCTION).map(kind).collect(),
+            until,
+            has_dropped,
+            hole: 0..0,
+        })
+    }
+
+    /// In order within each thread, and roughly in order between them.
+    pub fn walk(&mut self, mut visit: impl FnMut(&Step)) {
+        let mut latest: FxHashMap<u64, (u64, Option<(u64, u64)>)> = FxHashMap::default();
+        for offset in &self.offsets {
+            let Some(block) = self.blocks.read(*offset, BlockKind::Events) else { continue };
+            let (slot, mut thread) = (block.header.slot.get(), block.header.thread.get());
+            let mut previous =
+                latest.get(&slot).filter(|(id, _)| *id == thread).and_then(|(_, it)| *it);
+            let mut is_first = true;
+            for event in block.records::<PackedEvent>().map(|packed| packed.get()) {
+                if let Detail::Thread(next) = event.detail {
+                    (thread, previous) = (next, None);
+                    continue;
+                }
+                let kind = self.kinds[usize::from(event.function)];
+                let encloses = event.function == PHASE || kind.is_transparent();
+                let activity = match event.function {
+                    CONSOLE => Some(Activity::Console),
+                    _ => (!encloses && event.detail != Detail::Startup).then(|| Activity::of(kind)),
+                };
+                let mut step = Step {
+                    slot,
+                    thread,
+                    event,
+                    kind,
+                    activity,
+                    previous: previous.filter(|_| !encloses),
+                };
+                if !encloses && std::mem::take(&mut is_first) && self.has_dropped {
+                    if length(&step.gap()) > length(&self.hole) {
+                        self.hole = step.gap();
+                    }
+                    step.previous = None;
+                }
+                if event.start <= self.until {
+                    visit(&step);
+                }
+                if !encloses {
+                    previous = Some((step.key(), step.end()));
+                }
+            }
+            latest.insert(slot, (thread, previous));
+        }
+    }
+}
+
+pub fn length(span: &Span) -> u64 {
+    span.end.saturating_sub(span.start)
+}
+
+/// Spans that are sorted and apart.
+#[derive(Clone, Default)]
+pub struct Spans(pub Vec<Span>);
+
+impl Spans {
+    pub fn new(mut spans: Vec<Span>) -> Self {
+        spans.retain(|span| !span.is_empty());
+        spans.sort_by_key(|span| span.start);
+        spans.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            kept.end = kept.end.max(if touches { next.end } else { 0 });
+            touches
+        });
+        Self(spans)
+    }
+
+    /// Their parts inside `span`.
+    pub fn within(&self, span: &Span) -> impl Iterator<Item = Span> {
+        let later = &self.0[self.0.partition_point(|it| it.end <= span.start)..];
+        let touching = later.iter().take_while(|it| it.start < span.end);
+        touching.map(|it| it.start.max(span.start)..it.end.min(span.end))
+    }
+
+    pub fn overlap(&self, span: &Span) -> u64 {
+        self.within(span).map(|part| length(&part)).sum()
+    }
+
+    pub fn contains(&self, moment: u64) -> bool {
+        self.overlap(&(moment..moment.saturating_add(1))) > 0
+    }
+}

@@ -1,0 +1,226 @@
+//! Finds the program's repeating unit, and how long each one took.
+
+use super::blocks::Clock;
+use super::definitions::Definitions;
+use super::events::{Events, Span, Spans, Step, length};
+use super::model::{Frames, SlowFrame, Spent};
+use super::survey::{Seen, Survey};
+use super::tally::Tally;
+use crate::sites::demangle;
+use crate::units::Count;
+use cuwhy_format::api::{Direction, FunctionId, Kind};
+use cuwhy_format::definition::Target;
+use cuwhy_format::event::Route;
+use cuwhy_format::layout::PHASE;
+use cuwhy_format::ledger::Activity;
+use cuwhy_format::row::{Class, RowKey};
+use rustc_hash::FxHashSet;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+const FEWEST_FRAMES: u64 = 5;
+/// What marks the frames has to occur through this much of the loop.
+const LEAST_REACH: f64 = 0.5;
+const WORST_FRAMES: usize = 5;
+/// Past this, frames are counted and their times left out.
+const MOST_FRAMES: usize = 8 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    Kernel(u32),
+    Graph(u32),
+    Phase(u32),
+    Call(FunctionId),
+}
+
+/// What occurs once in each frame.
+pub struct Marker {
+    source: Source,
+    pub keys: FxHashSet<u64>,
+    seen: Seen,
+    /// Whether it is the wait or the swap that ends a frame.
+    ends_frame: bool,
+    spans: Vec<Span>,
+}
+
+fn candidates(survey: &Survey, names: &Definitions) -> Vec<Marker> {
+    let mut markers: BTreeMap<Source, Marker> = BTreeMap::new();
+    for (packed, seen) in &survey.seen {
+        let Some(key) = RowKey::unpack(*packed) else { continue };
+        let source = match (key.class, names.launches.get(&key.subject).map(|it| it.target)) {
+            (Class::Launch, Some(Target::Kernel(kernel))) => Source::Kernel(kernel),
+            (Class::Launch, Some(Target::Graph(graph))) => Source::Graph(graph),
+            (Class::Call, _) if key.function == PHASE => Source::Phase(key.subject),
+            (Class::Call, _) => Source::Call(key.function),
+            _ => continue,
+        };
+        let ends_frame = match names.functions.get(&key.function).map(|it| it.kind) {
+            Some(Kind::Copy(_)) if Route::unpack(key.subject).direction != Direction::ToHost => {
+                continue;
+            }
+            kind => kind
+                .is_some_and(|kind| kind.is_wait() || matches!(kind, Kind::Swap | Kind::Copy(_))),
+        };
+        let empty = Seen { count: 0, ..seen.clone() };
+        let new = Marker {
+            source,
+            keys: FxHashSet::default(),
+            seen: empty,
+            ends_frame,
+            spans: Vec::new(),
+        };
+        let marker = markers.entry(source).or_insert(new);
+        marker.keys.insert(*packed);
+        marker.seen.count += seen.count;
+        marker.seen.first.start = marker.seen.first.start.min(seen.first.start);
+        marker.seen.last_start = marker.seen.last_start.max(seen.last_start);
+    }
+    markers.into_values().collect()
+}
+
+impl Marker {
+    /// A kernel, a call or an NVTX range. Of several with that name, the most frequent.
+    pub fn named(name: &str, survey: &Survey, names: &Definitions) -> Option<Self> {
+        let matches = |marker: &Marker| {
+            let own = marker.name(names);
+            let bare = own.split('<').next().unwrap_or(&own);
+            [
+                own.as_str(),
+                bare,
+                bare.rsplit("::").next().unwrap_or(bare),
+                own.trim_end_matches(['#', ' ']),
+            ]
+            .contains(&name)
+        };
+        candidates(survey, names).into_iter().filter(matches).max_by_key(|marker| marker.seen.count)
+    }
+
+    /// A buffer swap, if there is one. Otherwise the count that most kernels and waits share, among
+    /// those that occur no more often than the program waits; or with no waits, the rarest kernel.
+    pub fn infer(survey: &Survey, names: &Definitions, main_loop: &Span) -> Option<Self> {
+        let whole = survey.span.as_ref()?;
+        let reach = length(&(main_loop.start.max(whole.start)..main_loop.end.min(whole.end)));
+        let mut markers = candidates(survey, names);
+        markers.retain(|Marker { source, seen, ends_frame, .. }| {
+            (*ends_frame || matches!(source, Source::Kernel(_) | Source::Graph(_)))
+                && seen.count >= FEWEST_FRAMES
+                && (seen.last_start.saturating_sub(seen.first.start.max(main_loop.start))) as f64
+                    >= reach as f64 * LEAST_REACH
+        });
+        let is_swap = |marker: &Marker| matches!(marker.source, Source::Call(id) if names.function(id).is_some_and(|it| it.kind == Kind::Swap));
+        let mut counts: Vec<_> = markers.iter().map(|marker| marker.seen.count).collect();
+        counts.sort_unstable();
+        let waits =
+            markers.iter().filter(|marker| marker.ends_frame).map(|marker| marker.seen.count).max();
+        // Setting up and finishing add a few waits to those of the frames.
+        let slack = |count: u64| (count / 10).clamp(1, 4) + count / 50;
+        let peers = |count: u64| {
+            counts.partition_point(|it| *it <= count + slack(count))
+                - counts.partition_point(|it| *it + slack(count) < count)
+        };
+        markers.into_iter().max_by_key(|marker| {
+            let count = marker.seen.count;
+            let fits = waits.is_some_and(|waits| count <= waits + slack(waits));
+            let order = if fits { Some((peers(count), !marker.ends_frame)) } else { None };
+            (is_swap(marker), order, Reverse(count), Reverse(marker.seen.first.start))
+        })
+    }
+
+    fn name(&self, names: &Definitions) -> String {
+        match self.source {
+            Source::Kernel(kernel) => {
+                names.kernels.get(&kernel).map(|name| demangle::function(name))
+            }
+            Source::Graph(graph) => Some(format!("graph {graph}")),
+            Source::Phase(label) => names.labels.get(&label).map(|name| name.to_string()),
+            Source::Call(function) => names.function(function).map(|it| it.name.clone()),
+        }
+        .unwrap_or_default()
+    }
+
+    pub fn add(&mut self, step: &Step) {
+        if self.spans.len() < MOST_FRAMES && self.keys.contains(&step.key()) {
+            self.spans.push(step.event.start..step.end());
+        }
+    }
+
+    /// A range is a frame. Anything else bounds one, with the next of its kind.
+    fn frames(&mut self) -> Vec<Span> {
+        let mut spans = std::mem::take(&mut self.spans);
+        spans.sort_unstable_by_key(|span| span.start);
+        if !matches!(self.source, Source::Phase(_)) {
+            let edge = |span: &Span| if self.ends_frame { span.end } else { span.start };
+            for index in 1..spans.len() {
+                spans[index - 1] = edge(&spans[index - 1])..edge(&spans[index]);
+            }
+            spans.pop();
+        }
+        spans
+    }
+}
+
+pub struct Setting<'a> {
+    pub clock: &'a Clock,
+    pub names: &'a Definitions,
+    /// Where the warm-up ends.
+    pub start: u64,
+    /// Time that is no part of any frame.
+    pub skipped: &'a Spans,
+    pub count: Count,
+}
+
+/// `usual` gives a slot's time over all the frames.
+pub fn measure(
+    mut marker: Marker,
+    events: &mut Events,
+    setting: Setting,
+    usual: impl Fn(u64) -> Spent,
+) -> Option<Frames> {
+    let Setting { clock, names, start, skipped, count } = setting;
+    let mut frames = marker.frames();
+    let time = |frame: &Span| clock.duration(length(frame) - skipped.overlap(frame));
+    let first = time(frames.first()?);
+    let hole = events.hole.clone();
+    let warm = frames.partition_point(|frame| frame.start < start).min(frames.len() - 1);
+    frames.drain(..warm);
+    frames.retain(|frame| frame.end <= hole.start || frame.start >= hole.end);
+    frames.sort_unstable_by_key(time);
+    let quantile = |share: f64| frames.get((frames.len() as f64 * share) as usize).map(time);
+    let (best, p50, p99) = (quantile(0.0)?, quantile(0.5)?, quantile(0.99)?);
+
+    let slot = marker.seen.slot;
+    let mut worst: Vec<_> = frames
+        .iter()
+        .rev()
+        .take(WORST_FRAMES)
+        .map(|frame| (frame, Tally::default(), None))
+        .collect();
+    events.walk(|step| {
+        for (frame, tally, phase) in &mut worst {
+            let inside = |span: Span| span.start.max(frame.start)..span.end.min(frame.end);
+            if step.slot != slot || step.gap().start >= frame.end || step.end() <= frame.start {
+                continue;
+            }
+            let (gap, ticks) = (inside(step.gap()), length(&inside(step.event.start..step.end())));
+            tally.add_time(
+                slot,
+                Activity::OwnCode,
+                length(&gap).saturating_sub(skipped.overlap(&gap)),
+            );
+            step.activity.inspect(|activity| tally.add_time(slot, *activity, ticks));
+            // Inner ranges end first.
+            if step.event.function == PHASE && ticks > length(frame) / 2 {
+                *phase =
+                    phase.take().or_else(|| names.labels.get(&step.event.detail.row().1).cloned());
+            }
+        }
+    });
+    let usual = usual(slot);
+    let describe = |(frame, tally, phase): (&Span, Tally, _)| {
+        let (spent, share) = (tally.spent(slot, clock), p50.share_of(usual.total()));
+        let excess = Spent::from_fn(|activity| spent[activity] - usual[activity].times(share));
+        SlowFrame { start: clock.after_anchor(frame.start), time: time(frame), excess, phase }
+    };
+    let worst = worst.into_iter().map(describe).collect();
+    Some(Frames { marker: marker.name(names), count, first, best, p50, p99, worst })
+}

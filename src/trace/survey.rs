@@ -1,0 +1,165 @@
+//! The first walk of the timeline: what occurs, when it first did, and where the loop lies.
+
+use super::definitions::Definitions;
+use super::events::{Span, Step};
+use cuwhy_format::api::{Kind, status};
+use cuwhy_format::definition::Target;
+use cuwhy_format::event::{Detail, Event};
+use cuwhy_format::ledger::Activity;
+use cuwhy_format::row::{Class, RowKey};
+use rustc_hash::FxHashMap;
+use std::collections::HashMap;
+
+const LONGEST_EVENTS: usize = 10;
+const MOST_SAMPLES: usize = 8192;
+/// A warm-up, and what follows the loop, hold at most one part in this many of the events.
+const OUTER_PART: u64 = 4;
+/// Launching and then waiting this often, or stalling on the console or a query, is a loop and no warm-up.
+const LOOP_CYCLES: u64 = 50;
+
+#[derive(Clone)]
+pub struct Seen {
+    pub count: u64,
+    pub first: Span,
+    pub last_start: u64,
+    pub slot: u64,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    pub events: u64,
+    pub span: Option<Span>,
+    pub last_launch: Option<u64>,
+    /// With their threads, longest first.
+    pub longest: Vec<(Event, u64)>,
+    /// By packed row key.
+    pub seen: FxHashMap<u64, Seen>,
+    /// When a call first returned a kernel's fault.
+    pub fault: Option<u64>,
+    /// The starts of evenly spaced events, each with the weight of those since the one before.
+    samples: Vec<(u64, u64)>,
+    stride: u64,
+    weight: u64,
+    cycles: u64,
+    loop_seen_at: Option<u64>,
+    /// Whether each slot has launched since it last waited.
+    is_launching: FxHashMap<u64, bool>,
+    /// The end of the last wait that followed a launch.
+    last_awaited: u64,
+}
+
+impl Survey {
+    pub fn add(&mut self, step: &Step, names: &Definitions) {
+        let (event, span) = (step.event, step.event.start..step.end());
+        self.events += 1;
+        let whole = self.span.get_or_insert(span.clone());
+        *whole = whole.start.min(span.start)..whole.end.max(span.end);
+        let new = || Seen { count: 0, first: span.clone(), last_start: 0, slot: step.slot };
+        let seen = self.seen.entry(step.key()).or_insert_with(new);
+        seen.count += 1;
+        seen.last_start = seen.last_start.max(span.start);
+        if span.start < seen.first.start {
+            seen.first = span.clone();
+        }
+        if step.activity.is_none() && event.detail != Detail::Startup {
+            return;
+        }
+        if self.longest.get(LONGEST_EVENTS - 1).is_none_or(|(least, _)| event.ticks > least.ticks) {
+            let place = self.longest.partition_point(|(longer, _)| longer.ticks >= event.ticks);
+            self.longest.insert(place, (event, step.thread));
+            self.longest.truncate(LONGEST_EVENTS);
+        }
+        match event.detail {
+            Detail::Launched(_) => self.last_launch = self.last_launch.max(Some(span.end)),
+            Detail::Failed(code) if status::is_sticky(code) => {
+                self.fault = Some(self.fault.map_or(span.end, |earlier| earlier.min(span.end)));
+            }
+            _ => {}
+        }
+        self.count_cycle(step);
+        self.sample(step, names);
+    }
+
+    fn count_cycle(&mut self, step: &Step) {
+        let is_cycle = match step.activity {
+            Some(Activity::Console | Activity::Query) => true,
+            _ if step.is_launch() || step.may_wait() => {
+                let was_launching = self.is_launching.insert(step.slot, step.is_launch());
+                was_launching == Some(true) && !step.is_launch()
+            }
+            _ => false,
+        };
+        if is_cycle {
+            self.cycles += 1;
+            self.last_awaited = self.last_awaited.max(if step.may_wait() { step.end() } else { 0 });
+            if self.cycles == LOOP_CYCLES {
+                self.loop_seen_at = Some(step.event.start);
+            }
+        }
+    }
+
+    /// A graph weighs as much as its kernels.
+    fn sample(&mut self, step: &Step, names: &Definitions) {
+        self.weight += match (step.kind, step.event.detail) {
+            (Kind::Launch(cuwhy_format::api::LaunchForm::Graph), Detail::Launched(launch)) => names
+                .nodes(launch)
+                .iter()
+                .map(|(_, count)| u64::from(*count))
+                .sum::<u64>()
+                .clamp(1, 1 << 20),
+            _ => 1,
+        };
+        if self.weight > self.stride {
+            self.samples.push((step.event.start, std::mem::take(&mut self.weight)));
+        }
+        if self.samples.len() == MOST_SAMPLES {
+            self.samples =
+                self.samples.as_chunks().0.iter().map(|[a, b]| (b.0, a.1 + b.1)).collect();
+            self.stride = self.stride * 2 + 1;
+        }
+    }
+
+    /// The first launch of each kernel and graph.
+    pub fn first_launches(&self, names: &Definitions) -> HashMap<Target, Span> {
+        let mut firsts: HashMap<Target, Span> = HashMap::new();
+        for (key, seen) in &self.seen {
+            let key = RowKey::unpack(*key).filter(|key| key.class == Class::Launch);
+            let Some(launch) = key.and_then(|key| names.launches.get(&key.subject)) else {
+                continue;
+            };
+            let first = firsts.entry(launch.target).or_insert(seen.first.clone());
+            if seen.first.start < first.start {
+                *first = seen.first.clone();
+            }
+        }
+        firsts
+    }
+
+    /// From the end of the warm-up, in which kernels are met for the first time, to the wait for
+    /// the last launch.
+    pub fn main_loop(&mut self, names: &Definitions) -> Span {
+        self.samples.sort_unstable();
+        let outer = self.samples.iter().map(|(_, weight)| weight).sum::<u64>() / OUTER_PART;
+        let reached = |samples: &mut dyn Iterator<Item = &(u64, u64)>| {
+            let mut weight = 0;
+            let is_past = |(_, more): &&(u64, u64)| {
+                weight += more;
+                weight > outer
+            };
+            samples.filter(is_past).map(|(start, _)| *start).next().unwrap_or(0)
+        };
+        let (early, late) =
+            (reached(&mut self.samples.iter()), reached(&mut self.samples.iter().rev()));
+        // Compiling for a graph tunes kernels in loops of its own.
+        let is_warm_up = |(target, first): &(Target, Span)| {
+            first.start <= early
+                && (matches!(target, Target::Graph(_))
+                    || self.loop_seen_at.is_none_or(|at| first.start < at))
+        };
+        let firsts = self.first_launches(names).into_iter().filter(is_warm_up);
+        let start = firsts.map(|(_, first)| first.end).max().unwrap_or(0);
+        let end =
+            self.last_launch.map(|last| last.max(self.last_awaited)).filter(|end| *end >= late);
+        start..end.unwrap_or(u64::MAX).max(start)
+    }
+}

@@ -1,0 +1,18 @@
+//! Prepares a frame only once the last is done. The cure prepares it while the last one runs.
+
+use crate::gpu::{Gpu, Result, compute};
+use std::time::Duration;
+
+const FRAMES: u32 = 100;
+
+pub fn run(cured: bool) -> Result {
+    let gpu = Gpu::open()?;
+    for _ in 0..FRAMES {
+        gpu.launch(1500)?;
+        if !cured {
+            gpu.stream.synchronize()?;
+        }
+        compute(Duration::from_millis(1));
+    }
+    gpu.expect_counters(FRAMES)
+}
