@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from .faults import FAULTS, TOLERANCE, Stage, diagnose
 from .measure import (
     Estimate,
     Result,
@@ -169,6 +170,28 @@ def report(bench: Bench, _effort: int) -> Iterator[Row]:
     )
 
 
+def faults(bench: Bench, effort: int) -> Iterator[Row]:
+    if not bench.has_gpu:
+        yield Row("faults and their cures", verdict="skipped: no GPU or nvcc")
+        return
+    stage = Stage(bench)
+    for fault in FAULTS:
+        found = diagnose(stage, fault, 2 * effort - 1)
+        is_right = found.first == fault.finding and fault.finding not in found.after_cure
+        told = f"`{found.first}`"
+        if found.lost_ns is not None:
+            error = found.lost_ns / found.saved_ns - 1
+            told += f", {found.lost_ns / 1e6:,.0f} ms ({error:+.0%})"
+            is_right &= abs(error) <= TOLERANCE
+        yield Row(
+            fault.what,
+            f"the cure saves {found.saved_ns / 1e6:,.0f} ms",
+            f"{told}; cured: {', '.join(found.after_cure) or 'nothing'}",
+            target=f"`{fault.finding}`, within {TOLERANCE:.0%}",
+            verdict="met" if is_right else "MISSED",
+        )
+
+
 GROUPS: dict[str, Callable[[Bench, int], Iterator[Row]]] = {
     "calls": calls,
     "pytorch": pytorch,
@@ -176,4 +199,5 @@ GROUPS: dict[str, Callable[[Bench, int], Iterator[Row]]] = {
     "host": host,
     "memory": memory,
     "report": report,
+    "faults": faults,
 }

@@ -54,8 +54,8 @@ class Bench:
             stderr=subprocess.DEVNULL,
         )
 
-    def build(self, compiler: str, source: str, *flags: str) -> str:
-        output = str(self.scratch / Path(source).stem)
+    def build(self, compiler: str, source: str, *flags: str, name: str = "") -> str:
+        output = str(self.scratch / (name or Path(source).stem))
         subprocess.check_call([compiler, "-O2", str(PROGRAMS / source), "-o", output, *flags])
         return output
 

@@ -7,8 +7,8 @@ use serde_json::json;
 
 pub fn find(case: &mut Case) -> Option<()> {
     let thread = case.lead()?;
-    let between = thread.pace.longest.as_ref()?;
-    let work = thread.looped(OwnCode).times(thread.pace.work_share);
+    let between = thread.pace.work.as_ref()?;
+    let work = thread.looped(OwnCode).times(between.share);
     // Threads that take turns, such as a forward and a backward pass, each wait for the other.
     let others = case.process.feeding_threads().filter(|(_, other)| !std::ptr::eq(*other, thread));
     let fed_by_others: Nanos = others

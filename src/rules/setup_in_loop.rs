@@ -1,6 +1,8 @@
 //! `setup-in-loop`: plans, handles, generators, streams, graphs or modules are made again and again.
 
+use super::case::Language;
 use super::{Case, Finding};
+use crate::sites::file_name;
 use crate::units::Count;
 use cuwhy_format::api::Thing;
 use cuwhy_format::ledger::Activity;
@@ -35,7 +37,48 @@ const THINGS: [(Thing, &str, &str); 8] = [
 
 pub fn find(case: &mut Case) -> Option<()> {
     THINGS.iter().for_each(|(thing, name, fix)| _ = judge(case, *thing, name, fix));
-    Some(())
+    recompiling(case)
+}
+
+/// New code in most frames: the compiler's time shows as a gap before each module is loaded.
+fn recompiling(case: &mut Case) -> Option<()> {
+    let (thread, frames) = (case.lead()?, case.process.frames.as_ref()?);
+    let gaps = thread
+        .pace
+        .compiling
+        .as_ref()
+        .filter(|it| it.count >= FEWEST_REPEATS && it.count.share_of(frames.count) >= 0.5)?;
+    let loads = case.looped(|it| it.function.kind.thing() == Some((Thing::Module, true)));
+    let compiling = thread.looped(Activity::OwnCode).times(gaps.share);
+    let loss = case.claim(compiling.times(thread.exposure(Activity::OwnCode)) + loads.exposed)?;
+    let stack = gaps.to.site.clone().or(loads.site());
+    let by_cudnn = stack
+        .iter()
+        .flat_map(|it| &it.frames)
+        .any(|it| file_name(&it.module.path).starts_with("libcudnn"));
+    let mut fix = case.cure(
+        "Compile each kernel once, and pass what varies as arguments.",
+        "A shape that changes in each step is the usual cause: pad to a few fixed shapes (in transformers, cache_implementation=\"static\").",
+        "A shape or a constant that changes in each step is the usual cause: pad to a few fixed shapes, or pass it as an argument.",
+    );
+    if by_cudnn && case.language == Language::PyTorch {
+        fix += " For attention, torch.backends.cuda.enable_cudnn_sdp(False) avoids the compiling.";
+    }
+    case.add(Finding {
+        details: vec![format!(
+            "{} times in {} frames, {} spent {} on the host and then called {}",
+            gaps.count,
+            frames.count,
+            if by_cudnn { "cuDNN" } else { "the program" },
+            gaps.time.per(gaps.count),
+            gaps.to.call
+        )],
+        evidence: json!({ "call": gaps.to.call, "count": gaps.count, "total_ns": compiling + loads.all.time }),
+        stack,
+        fix,
+        subject: "compiling".into(),
+        ..loss.finding("setup-in-loop", "Compiling new kernels in every frame cost")
+    })
 }
 
 fn judge(case: &mut Case, thing: Thing, name: &str, fix: &str) -> Option<()> {

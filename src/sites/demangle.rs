@@ -38,6 +38,10 @@ pub fn function(symbol: &str) -> String {
 
 /// A C++ name without its return type, template arguments and parameters.
 pub fn short(name: &str) -> String {
+    // Python's `<module>` and `<lambda>`.
+    if name.starts_with('<') && name.find('>') == Some(name.len() - 1) {
+        return name.into();
+    }
     let name = name.strip_prefix("void ").unwrap_or(name).replace("(anonymous namespace)::", "");
     let mut depth = 0usize;
     let mut short = String::new();

@@ -315,14 +315,16 @@ impl Thread {
 pub struct Pace {
     /// The share of it in short gaps, which is the cost of making calls.
     pub dispatch_share: f64,
-    /// The share in long gaps that come again and again.
-    pub work_share: f64,
-    pub longest: Option<Between>,
+    /// Long gaps that come again and again: those that end in loading a module, and the others.
+    pub compiling: Option<Gaps>,
+    pub work: Option<Gaps>,
     /// Small copies that followed one like them with no launch between, and their time.
     pub mergeable_copies: Option<(Place, Count, Nanos)>,
 }
 
-pub struct Between {
+/// The share is that of all such gaps in the own code. The rest is of the costliest place.
+pub struct Gaps {
+    pub share: f64,
     pub from: Place,
     pub to: Place,
     pub count: Count,

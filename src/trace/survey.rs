@@ -12,8 +12,10 @@ use std::collections::HashMap;
 
 const LONGEST_EVENTS: usize = 10;
 const MOST_SAMPLES: usize = 8192;
-/// A warm-up, and what follows the loop, hold at most one part in this many of the events.
-const OUTER_PART: u64 = 4;
+/// A warm-up, and what follows the loop, each hold at most this share of the events.
+const OUTER_SHARE: f64 = 0.25;
+/// Compiling for a graph tunes kernels in loops of its own, and may hold this share.
+const COMPILING_SHARE: f64 = 0.6;
 /// Launching and then waiting this often, or stalling on the console or a query, is a loop and no warm-up.
 const LOOP_CYCLES: u64 = 50;
 
@@ -98,7 +100,7 @@ impl Survey {
         }
     }
 
-    /// A graph weighs as much as its kernels.
+    /// A graph weighs as much as its kernels, and a call that is no work weighs nothing.
     fn sample(&mut self, step: &Step, names: &Definitions) {
         self.weight += match (step.kind, step.event.detail) {
             (Kind::Launch(cuwhy_format::api::LaunchForm::Graph), Detail::Launched(launch)) => names
@@ -107,7 +109,7 @@ impl Survey {
                 .map(|(_, count)| u64::from(*count))
                 .sum::<u64>()
                 .clamp(1, 1 << 20),
-            _ => 1,
+            _ => u64::from(step.activity != Some(Activity::OtherCalls)),
         };
         if self.weight > self.stride {
             self.samples.push((step.event.start, std::mem::take(&mut self.weight)));
@@ -139,22 +141,22 @@ impl Survey {
     /// the last launch.
     pub fn main_loop(&mut self, names: &Definitions) -> Span {
         self.samples.sort_unstable();
-        let outer = self.samples.iter().map(|(_, weight)| weight).sum::<u64>() / OUTER_PART;
-        let reached = |samples: &mut dyn Iterator<Item = &(u64, u64)>| {
+        let all: u64 = self.samples.iter().map(|(_, weight)| weight).sum();
+        let reached = |share: f64| {
             let mut weight = 0;
             let is_past = |(_, more): &&(u64, u64)| {
                 weight += more;
-                weight > outer
+                weight as f64 > all as f64 * share
             };
-            samples.filter(is_past).map(|(start, _)| *start).next().unwrap_or(0)
+            self.samples.iter().find(is_past).map_or(0, |(start, _)| *start)
         };
-        let (early, late) =
-            (reached(&mut self.samples.iter()), reached(&mut self.samples.iter().rev()));
-        // Compiling for a graph tunes kernels in loops of its own.
-        let is_warm_up = |(target, first): &(Target, Span)| {
-            first.start <= early
-                && (matches!(target, Target::Graph(_))
-                    || self.loop_seen_at.is_none_or(|at| first.start < at))
+        let (early, before_graphs, late) =
+            (reached(OUTER_SHARE), reached(COMPILING_SHARE), reached(1.0 - OUTER_SHARE));
+        let is_warm_up = |(target, first): &(Target, Span)| match target {
+            Target::Graph(_) => first.start <= before_graphs,
+            Target::Kernel(_) => {
+                first.start <= early && self.loop_seen_at.is_none_or(|at| first.start < at)
+            }
         };
         let firsts = self.first_launches(names).into_iter().filter(is_warm_up);
         let start = firsts.map(|(_, first)| first.end).max().unwrap_or(0);

@@ -5,11 +5,12 @@ use super::course::{Course, Pace, Repeats};
 use super::definitions::Definitions;
 use super::events::{Events, Span, Spans};
 use super::frames::Marker;
-use super::model::{self, Between, Place, Suspect, Timeline};
+use super::model::{self, Gaps, Place, Suspect, Timeline};
 use super::survey::Survey;
 use super::totals::Sites;
 use super::window::Window;
 use crate::units::{Bytes, Count, Nanos};
+use cuwhy_format::api::Thing;
 use cuwhy_format::event::{Detail, Event};
 use cuwhy_format::layout::{CONSOLE, Pause};
 use cuwhy_format::row::RowKey;
@@ -106,23 +107,32 @@ impl Names<'_> {
         let usual = |it: &Repeats| {
             time(it.ticks - it.longest).times(it.count as f64 / (it.count - 1) as f64)
         };
-        let repeated = || pace.long_gaps.iter().filter(|(_, it)| it.count >= FEWEST_REPEATS);
-        let longest = repeated().max_by_key(|(keys, it)| (usual(it), **keys)).and_then(
-            |((before, after), it)| {
-                Some(Between {
-                    from: self.place(*before)?,
-                    to: self.place(*after)?,
-                    count: Count(it.count),
-                    time: usual(it),
-                })
-            },
-        );
-        let copies = pace.mergeable.iter().max_by_key(|(key, it)| (it.ticks, **key));
+        let ends_in_loading = |(_, after): &(u64, u64)| {
+            let function = RowKey::unpack(*after).and_then(|key| self.names.function(key.function));
+            function.is_some_and(|it| it.kind.thing() == Some((Thing::Module, true)))
+        };
         let all = time(pace.gap_ticks);
+        let gaps = |is_compiling: bool| {
+            let repeated = || {
+                pace.long_gaps.iter().filter(|(keys, it)| {
+                    it.count >= FEWEST_REPEATS && ends_in_loading(keys) == is_compiling
+                })
+            };
+            let ((before, after), it) = repeated().max_by_key(|(keys, it)| (usual(it), **keys))?;
+            let share = repeated().map(|(_, it)| usual(it)).sum::<Nanos>().share_of(all).min(1.0);
+            Some(Gaps {
+                share,
+                from: self.place(*before)?,
+                to: self.place(*after)?,
+                count: Count(it.count),
+                time: usual(it),
+            })
+        };
+        let copies = pace.mergeable.iter().max_by_key(|(key, it)| (it.ticks, **key));
         model::Pace {
             dispatch_share: time(pace.short_gap_ticks).share_of(all).min(1.0),
-            work_share: repeated().map(|(_, it)| usual(it)).sum::<Nanos>().share_of(all).min(1.0),
-            longest,
+            work: gaps(false),
+            compiling: gaps(true),
             mergeable_copies: copies
                 .and_then(|(key, it)| Some((self.place(*key)?, Count(it.count), time(it.ticks)))),
         }

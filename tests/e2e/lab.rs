@@ -188,7 +188,13 @@ impl Lab {
     #[track_caller]
     pub fn record(&self, words: &[&str]) -> Report {
         let output = self.unchanged(words);
-        assert!(output.status.success(), "{}: {}", output.status, stderr(&output));
+        assert!(
+            output.status.success(),
+            "{}: {}{}",
+            output.status,
+            stdout(&output),
+            stderr(&output)
+        );
         self.report()
     }
 }

@@ -121,3 +121,14 @@ fn two_copies_of_the_shim_count_each_call_once() {
     succeed(lab.preloaded(lab.program("launches.c", "")).env("LD_PRELOAD", both));
     assert_eq!(lab.report().launches(), 7);
 }
+
+/// The GPU suite holds the real driver to the same program.
+pub fn conform(lab: &Lab) {
+    let kernels = source("../../test-apps/src/kernels.ptx");
+    lab.record(&[&lab.program("conformance.c", ""), kernels.to_str().unwrap()]);
+}
+
+#[test]
+fn the_simulated_driver_conforms() {
+    conform(&Lab::new());
+}

@@ -7,7 +7,6 @@
 //! Anything else is handed over to the general path, at whatever point it turns up.
 
 use super::arguments::{Config, Launched};
-use super::gpu_time::GATE_BITS;
 use super::launches::Signature;
 use super::thread::{self, Memory, Outermost, Thread};
 use super::work::{Work, actual_stream};
@@ -80,8 +79,6 @@ pub struct Express {
     pub depth: Cell<usize>,
     pub count: Cell<u64>,
     pub source: Cell<u64>,
-    /// How many more launches or transfers go by untimed on the GPU. See `gpu_time`.
-    pub gates: [Cell<i16>; 1 << GATE_BITS],
 }
 
 impl Express {

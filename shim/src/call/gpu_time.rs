@@ -50,15 +50,19 @@ struct Due {
     bracket: Option<Open>,
 }
 
+/// How many more launches or transfers go by untimed.
+pub type Gates = [std::cell::Cell<i16>; 1 << GATE_BITS];
+
 pub struct GpuSampler {
+    gates: &'static Gates,
     due: Option<Due>,
     plans: FxHashMap<Timed, Plan>,
     random: Random,
 }
 
 impl GpuSampler {
-    pub fn new(seed: u64) -> Self {
-        Self { due: None, plans: FxHashMap::default(), random: Random::new(seed) }
+    pub fn new(gates: &'static Gates, seed: u64) -> Self {
+        Self { gates, due: None, plans: FxHashMap::default(), random: Random::new(seed) }
     }
 }
 
@@ -109,7 +113,7 @@ impl Thread {
     pub(super) fn open_bracket(&mut self, frame: &Frame) -> Option<()> {
         let context = Some(self.decoder.context()).filter(|context| *context != 0)?;
         let (index, stream) = self.submission(frame, frame.hook.variant?)?;
-        let (gate, live) = (&self.express.gates[index], self.decoder.live);
+        let (gate, live) = (&self.gpu.gates[index], self.decoder.live);
         if gate.get() > 0 {
             gate.set(gate.get() - 1);
             return None;
@@ -201,7 +205,7 @@ impl Thread {
         let mean = mean_gap(&sums).min(if is_timed { known / RAMP } else { known });
         let gap = random.around(mean);
         (plan.launched, plan.weight) = (plan.launched + gap + 1, mean + 1);
-        self.express.gates[gate].set(gap as i16);
+        self.gpu.gates[gate].set(gap as i16);
         Some(target)
     }
 }

@@ -5,7 +5,7 @@ use super::arguments::Launched;
 use super::decoder::Decoder;
 use super::express::{Express, Phase};
 use super::failures::Failures;
-use super::gpu_time::GpuSampler;
+use super::gpu_time::{Gates, GpuSampler};
 use super::phases::Phases;
 use super::rows::Rows;
 use super::sampling::{Sampler, SiteSampler};
@@ -79,6 +79,7 @@ pub struct Memory {
     /// Apart from the rest, because it is used without borrowing that.
     pub express: Express,
     pub thread: Thread,
+    pub gates: Gates,
 }
 
 /// What a launch needs comes first.
@@ -107,6 +108,7 @@ impl Thread {
     pub fn new(
         slot: &'static Slot,
         express: &'static Express,
+        gates: &'static Gates,
         number: u32,
         header: &'static Header,
         live: &'static live::Live,
@@ -136,7 +138,7 @@ impl Thread {
             account: Account::new(slot, number, scale),
             decoder: Decoder::new(live),
             failures: Failures::default(),
-            gpu: GpuSampler::new(seed.rotate_left(21)),
+            gpu: GpuSampler::new(gates, seed.rotate_left(21)),
             phases: Phases::default(),
             sampler: Sampler::new(!seed, scale),
         }

@@ -1,7 +1,7 @@
 //! Events before and after one piece of work, and what the time between them says of it.
 //!
 //! Two events with nothing between them are one *step* apart. Measured against CUPTI, a bracket
-//! on a busy stream reads 1.8 steps long. On an idle stream the first event happens at once, and
+//! on a busy stream reads 1.8 to 2.4 steps long, mostly the latter. On an idle stream the first event happens at once, and
 //! the bracket reads long by one step and by the host's time in the launch.
 
 use super::pool::Gpu;
@@ -15,10 +15,10 @@ use cuwhy_format::timing::{SHORT_NS, Sums, Timing};
 pub const NEEDED: [&str; 4] =
     ["cuEventCreate", "cuEventRecord", "cuEventQuery", "cuEventElapsedTime"];
 
-const BUSY_STEPS: f64 = 1.8;
+const BUSY_STEPS: f64 = 2.4;
 /// With `CUDA_LAUNCH_BLOCKING` the second event is recorded only once the host has seen the end.
 const BLOCKING_STEPS: f64 = 7.7;
-const LEAST_ERROR_NS: f64 = 400.0;
+const LEAST_ERROR_NS: f64 = 900.0;
 const SHORT_ERROR_NS: f64 = 1500.0;
 /// Host time beyond this went to loading code or to another thread, before or after submitting.
 const USUAL_CALL_NS: f64 = 30_000.0;

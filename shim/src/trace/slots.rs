@@ -71,6 +71,7 @@ impl Trace {
             (&raw mut (*memory).thread).write(Thread::new(
                 slot,
                 &(*memory).express,
+                &(*memory).gates,
                 number,
                 self.header,
                 live,

@@ -3,7 +3,7 @@
 
 use crate::call::express::{BANK_HOOKS, BANKS, Express, Phase, finish};
 use crate::call::gpu_time::{GATE_BITS, MIX_FACTOR, ROW_FACTOR};
-use crate::call::thread::Local;
+use crate::call::thread::{Local, Memory};
 use crate::hooks::{Hook, TABLE};
 use cuwhy_format::layout::{Cell, Slot};
 use std::arch::global_asm;
@@ -174,7 +174,7 @@ global_asm!(
     depth = const offset_of!(Express, depth),
     count = const offset_of!(Express, count),
     source = const offset_of!(Express, source),
-    gates = const offset_of!(Express, gates),
+    gates = const offset_of!(Memory, gates),
     gate_bits = const GATE_BITS,
     row_factor = const ROW_FACTOR,
     mix_factor = const MIX_FACTOR,

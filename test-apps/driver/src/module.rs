@@ -9,7 +9,7 @@ use std::path::Path;
 
 const FATBIN: &[u8] = b"\x50\xed\x55\xba";
 /// Where the PTX starts in a fatbin of one plain entry.
-const FATBIN_HEADERS: usize = 80;
+const FATBIN_HEADERS: usize = 96;
 const COMPILE_NS_PER_BYTE: u64 = 800;
 /// A smaller module is loaded at once.
 const LARGE_PTX: usize = 64 << 10;

@@ -17,7 +17,18 @@ fn fatbin(flags: u64) -> Vec<u8> {
     let mut ptx = KERNELS.as_bytes().to_vec();
     let length = (ptx.len() + 1).next_multiple_of(8);
     ptx.resize(length, 0);
-    let header = [0x0010_0001_ba55_ed50, 64 + length as u64];
-    let entry = [0x0000_0040_0101_0001, length as u64, 0, 52 << 32 | 0x0006_0004, 0, flags, 0, 0];
+    let header = [0x0010_0001_ba55_ed50, 80 + length as u64];
+    let entry = [
+        0x0000_0050_0101_0001,
+        length as u64,
+        64 << 32,
+        52 << 32 | 0x0006_0004,
+        0,
+        flags,
+        0,
+        0,
+        72,
+        0,
+    ];
     header.into_iter().chain(entry).flat_map(u64::to_le_bytes).chain(ptx).collect()
 }

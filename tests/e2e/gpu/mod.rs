@@ -1,8 +1,15 @@
 //! A real GPU, with nvcc, CUPTI and the Python frameworks.
 
+mod causes;
+mod time;
+
 use crate::assert_contains;
 use crate::lab::*;
 use std::path::Path;
+use std::sync::RwLock;
+
+/// A test that judges time has the GPU to itself.
+static GPU: RwLock<()> = RwLock::new(());
 
 fn nvcc(lab: &Lab, name: &str, output: &str, flags: &str) -> String {
     lab.compile("nvcc", name, output, &format!("-arch=native -g {flags}"))
@@ -18,9 +25,25 @@ fn cupti_tracer(lab: &Lab) -> String {
     lab.compile("cc", "../../scripts/benchmark/programs/cupti_tracer.c", "tracer.so", &flags)
 }
 
+/// The kernels that ran outside graphs, and the nanoseconds that all kernels took.
+fn cupti_totals(lab: &Lab) -> Vec<u64> {
+    let text = std::fs::read_to_string(lab.path("kernels")).unwrap();
+    text.split_whitespace().map(|word| word.parse().unwrap()).collect()
+}
+
+/// Runs a script under `cuwhy run`, and prints the report for a person to read.
+#[track_caller]
+fn workload(lab: &Lab, script: &str) -> Report {
+    lab.clear();
+    let text = stderr(&succeed(lab.launched("python3").arg(source("gpu").join(script))));
+    println!("{}", &text[text.rfind("cuwhy: ").unwrap()..]);
+    lab.report()
+}
+
 /// Bare, under `cuwhy run`, and under a bare preload with CUPTI counting the same run's kernels.
 #[track_caller]
 fn verify(lab: &Lab, words: &[&str]) -> Report {
+    let _shared = GPU.read();
     lab.clear();
     let mut counted = lab.preloaded(words[0]);
     counted.env("CUWHY_DIR", lab.path("counted")).env("CUDA_INJECTION64_PATH", cupti_tracer(lab));
@@ -37,15 +60,9 @@ fn verify(lab: &Lab, words: &[&str]) -> Report {
     assert_eq!([stdout(&launched), stdout(&counted)], [stdout(&bare), stdout(&bare)]);
 
     let beside_cupti = Report::from(&mut lab.cuwhy(&["report", "counted", "--format", "json"]));
-    let by_cupti: u64 =
-        std::fs::read_to_string(lab.path("kernels")).unwrap().trim().parse().unwrap();
+    let by_cupti = cupti_totals(lab)[0];
     let report = lab.report();
-    println!(
-        "{words:?}: {} launches, and {by_cupti} by CUPTI\n{}{}",
-        beside_cupti.launches(),
-        stderr(&launched),
-        report["failures"]
-    );
+    println!("{words:?}: {} launches, and {by_cupti} by CUPTI", beside_cupti.launches());
     assert_eq!(beside_cupti.launches(), by_cupti);
     for report in [&report, &beside_cupti] {
         assert!(
@@ -89,7 +106,7 @@ fn an_nvcc_program_with_each_kind_of_runtime() {
 #[test]
 #[ignore = "needs a GPU"]
 fn failures_carry_the_drivers_explanation() {
-    let lab = Lab::real();
+    let (lab, _shared) = (Lab::real(), GPU.read());
     let report = lab.record(&[&nvcc(&lab, "gpu/unchecked.cu", "program", "")]);
     assert_eq!(report.problems(), ["failed-call"; 3]);
     let launch = &report["findings"][0];
@@ -102,7 +119,7 @@ fn failures_carry_the_drivers_explanation() {
 #[test]
 #[ignore = "needs a GPU"]
 fn the_shims_own_calls_log_no_errors() {
-    let lab = Lab::real();
+    let (lab, _shared) = (Lab::real(), GPU.read());
     let program = nvcc(&lab, "gpu/healthy.cu", "program", "");
     let lines = |mut command: std::process::Command| {
         stderr(&succeed(command.env("CUDA_LOG_FILE", "stderr"))).lines().count()
@@ -143,7 +160,7 @@ fn triton() {
 #[test]
 #[ignore = "needs a GPU"]
 fn pytorch_with_a_profiler_attached_too() {
-    let lab = Lab::real();
+    let (lab, _shared) = (Lab::real(), GPU.read());
     let script = source("gpu/torch_graph.py");
     let script = script.to_str().unwrap();
     let inside = || {
