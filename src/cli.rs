@@ -1,9 +1,11 @@
 //! The command line.
 
 use clap::builder::PossibleValuesParser;
-use clap::{Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
 use cuwhy::launch::Recording;
+use cuwhy::prove;
 use cuwhy::report::Reading;
+use cuwhy::units::parse_share;
 use cuwhy::view::{Format, explain};
 use cuwhy_format::settings;
 use cuwhy_test_catalog::APPS;
@@ -37,12 +39,30 @@ pub enum Verb {
         trace: PathBuf,
         #[command(flatten)]
         reading: Reading,
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
-        /// Write to this file, not to stdout
-        #[arg(short, long, value_name = "FILE")]
-        output: Option<PathBuf>,
+        #[command(flatten)]
+        output: Output,
     },
+    /// Say what differs between two traces, and which difference explains the time
+    Compare {
+        before: PathBuf,
+        after: PathBuf,
+        #[command(flatten)]
+        reading: Reading,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Rerun a program with each curable finding cured from outside, and measure the gain
+    Prove {
+        #[command(flatten)]
+        options: prove::Options,
+        #[command(flatten)]
+        output: Output,
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+        command: Vec<OsString>,
+    },
+    /// Gate CI on a trace: exit 0 if it passed, 1 if it failed, and 2 if it could not be judged
+    Check(Gate),
     /// Print the library's path, for: LD_PRELOAD=$(cuwhy lib) CUWHY_DIR=DIR CMD
     Lib {
         /// Write the library to this file, or into this folder
@@ -83,6 +103,36 @@ pub enum Verb {
         #[arg(value_name = "ID", hide_possible_values = true, ignore_case = true, value_parser = PossibleValuesParser::new(explain::ids()))]
         id: Option<String>,
     },
+}
+
+#[derive(Args)]
+pub struct Output {
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+    /// Write to this file, not to stdout
+    #[arg(short = 'o', long = "output", value_name = "FILE")]
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Gate {
+    /// The trace's folder
+    #[arg(value_name = "DIR")]
+    pub trace: PathBuf,
+    /// A TOML file of limits
+    #[arg(long, value_name = "FILE")]
+    pub budget: Option<PathBuf>,
+    /// Fail too if the run is slower than this one
+    #[arg(long, value_name = "DIR")]
+    pub baseline: Option<PathBuf>,
+    /// How much slower it may be [default: 10%]
+    #[arg(long, value_name = "SHARE", requires = "baseline", value_parser = parse_share)]
+    pub tolerance: Option<f64>,
+    /// Write the results to this file too, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    #[command(flatten)]
+    pub reading: Reading,
 }
 
 /// A mistake on the command line, in one line, with clap's suggestion if it has one.

@@ -1,7 +1,11 @@
 //! The command's library. Data flows one way:
 //! [`launch`] records, [`trace`] reads, [`rules`] and [`report`] judge, and [`view`] formats.
+//! [`compare`], [`check`], [`prove`] and [`smoke`] work from reports.
 
+pub mod check;
+pub mod compare;
 pub mod launch;
+pub mod prove;
 pub mod report;
 pub mod rules;
 pub mod sites;

@@ -4,7 +4,6 @@ use crate::launch::{Folder, demo};
 use crate::report::Report;
 use crate::rules::Severity;
 use crate::suite::{Check, Suite, Verdict};
-use crate::view::plain;
 use anyhow::{Context, Result, ensure};
 use cuwhy_test_catalog::{APPS, App, Stage};
 use std::io::Write;
@@ -50,13 +49,9 @@ pub fn run(has_gpu: bool, to: &mut impl Write) -> Result<Suite> {
         .concat();
         let verdict =
             result.map_or_else(|error| Verdict::Failed(format!("{error:#}")), |()| Verdict::Passed);
-        match &verdict {
-            Verdict::Passed => writeln!(to, "ok      {name}")?,
-            Verdict::Failed(why) | Verdict::Unjudged(why) => {
-                writeln!(to, "FAILED  {name}: {}", plain(why))?
-            }
-        }
-        checks.push(Check { name, verdict, time: Some(start.elapsed()) });
+        let check = Check { name, verdict, time: Some(start.elapsed()) };
+        writeln!(to, "{check}")?;
+        checks.push(check);
     }
     let suite = Suite { name: format!("smoke on {driver}"), checks };
     let (all, seconds) = (suite.checks.len(), began.elapsed().as_secs_f64());

@@ -1,6 +1,8 @@
 //! Named checks that pass or fail, and their JUnit form.
 
+use crate::view::plain;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use std::fmt;
 use std::io::Write;
 use std::time::Duration;
 
@@ -22,7 +24,25 @@ pub struct Suite {
     pub checks: Vec<Check>,
 }
 
+impl fmt::Display for Check {
+    fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
+        let name = plain(&self.name);
+        match &self.verdict {
+            Verdict::Passed => write!(to, "ok        {name}"),
+            Verdict::Failed(why) => write!(to, "FAILED    {name}: {}", plain(why)),
+            Verdict::Unjudged(why) => write!(to, "UNJUDGED  {name}: {}", plain(why)),
+        }
+    }
+}
+
 impl Suite {
+    /// 0 if all passed, 1 if any failed, and otherwise 2.
+    pub fn exit_code(&self) -> u8 {
+        let is_unjudged =
+            self.checks.iter().any(|check| matches!(check.verdict, Verdict::Unjudged(_)));
+        if self.failures() > 0 { 1 } else { 2 * u8::from(is_unjudged) }
+    }
+
     pub fn failures(&self) -> usize {
         self.checks.iter().filter(|check| matches!(check.verdict, Verdict::Failed(_))).count()
     }
@@ -31,7 +51,7 @@ impl Suite {
         let case = |check: &Check| {
             let trouble = |kind, message: &str| {
                 let mut status = TestCaseStatus::non_success(kind);
-                status.set_message(crate::view::plain(message));
+                status.set_message(plain(message));
                 status
             };
             let status = match &check.verdict {
@@ -39,7 +59,7 @@ impl Suite {
                 Verdict::Failed(why) => trouble(NonSuccessKind::Failure, why),
                 Verdict::Unjudged(why) => trouble(NonSuccessKind::Error, why),
             };
-            let mut case = TestCase::new(crate::view::plain(&check.name), status);
+            let mut case = TestCase::new(plain(&check.name), status);
             case.set_classname(self.name.as_str());
             case.time = check.time;
             case

@@ -105,6 +105,71 @@ impl Count {
     }
 }
 
+/// A change in a time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(transparent)]
+pub struct Delta(pub i64);
+
+impl Delta {
+    pub fn between(before: Nanos, after: Nanos) -> Self {
+        Self((after.0 as f64 - before.0 as f64) as i64)
+    }
+
+    pub fn size(self) -> Nanos {
+        Nanos(self.0.unsigned_abs())
+    }
+
+    pub fn times(self, factor: f64) -> Self {
+        Self((self.0 as f64 * factor) as i64)
+    }
+
+    pub fn applied_to(self, time: Nanos) -> Nanos {
+        Nanos(time.0.saturating_add_signed(self.0))
+    }
+
+    /// No further from nothing than `limit`, and nothing if that lies the other way.
+    pub fn within(self, limit: Self) -> Self {
+        Self(self.0.clamp(limit.0.min(0), limit.0.max(0)))
+    }
+}
+
+impl Add for Delta {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl Sub for Delta {
+    type Output = Self;
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+}
+
+impl Sum for Delta {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self(0), Add::add)
+    }
+}
+
+impl Display for Delta {
+    fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
+        write!(to, "{}{}", if self.0 < 0 { "-" } else { "+" }, self.size())
+    }
+}
+
+/// Reads `5%`, or a fraction such as `0.05`. A bare `5` could be either, and is refused.
+pub fn parse_share(text: &str) -> Result<f64, &'static str> {
+    let share = match text.trim().strip_suffix('%') {
+        Some(number) => number.trim().parse::<f64>().ok().map(|percent| percent / 100.0),
+        None => text.trim().parse().ok().filter(|share| *share <= 1.0),
+    };
+    share
+        .filter(|share| share.is_finite() && *share >= 0.0)
+        .ok_or("expected a share such as 5% or 0.05")
+}
+
 /// Two or three significant digits, in the largest unit that gives at least 1.
 fn scaled(value: u64, units: &[(f64, &str)], to: &mut fmt::Formatter) -> fmt::Result {
     let (size, unit) = units.iter().rfind(|(size, _)| value as f64 >= *size).unwrap_or(&units[0]);

@@ -7,9 +7,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 from .rows import GROUPS
-from .tools import Bench
-
-ROOT = Path(__file__).resolve().parents[2]
+from .tools import ROOT, Bench
 
 
 def main() -> None:
@@ -27,7 +25,7 @@ def main() -> None:
         subprocess.check_call(["cargo", "build", "--release"], cwd=ROOT)
     cuwhy = (options.cuwhy or ROOT / "target/release/cuwhy").resolve()
 
-    print("| Added to | Bare | cuwhy | Peers | Target | |\n" + "| --- " * 6 + "|")
+    print("| What | Bare | cuwhy | Peers | Target | |\n" + "| --- " * 6 + "|")
     for group in options.groups or GROUPS:
         with tempfile.TemporaryDirectory(prefix="cuwhy-bench-") as scratch:
             bench = Bench(cuwhy, Path(scratch), not options.no_peers)

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .table import Row
 from .tools import Bench
 
 TOLERANCE = 0.25
@@ -133,6 +134,30 @@ class Diagnosis:
 
 def diagnose(stage: Stage, fault: Fault, runs: int) -> Diagnosis:
     saved = stage.bare_ns(fault.faulty, runs) - stage.bare_ns(fault.cured, runs)
-    faulty, cured = (stage.ask("report", stage.record(form)) for form in (fault.faulty, fault.cured))
+    faulty, cured = (
+        stage.ask("report", stage.record(form)) for form in (fault.faulty, fault.cured)
+    )
     first = next(iter(faulty["findings"]), {"id": "nothing", "lost_ns": None})
     return Diagnosis(saved, first["id"], first["lost_ns"], [it["id"] for it in cured["findings"]])
+
+
+def faults(bench: Bench, effort: int) -> Iterator[Row]:
+    if not bench.has_gpu:
+        yield Row("faults and their cures", verdict="skipped: no GPU or nvcc")
+        return
+    stage = Stage(bench)
+    for fault in FAULTS:
+        found = diagnose(stage, fault, 2 * effort - 1)
+        is_right = found.first == fault.finding and fault.finding not in found.after_cure
+        told = f"`{found.first}`"
+        if found.lost_ns is not None:
+            error = found.lost_ns / found.saved_ns - 1
+            told += f", {found.lost_ns / 1e6:,.0f} ms ({error:+.0%})"
+            is_right &= abs(error) <= TOLERANCE
+        yield Row(
+            fault.what,
+            f"the cure saves {found.saved_ns / 1e6:,.0f} ms",
+            f"{told}; cured: {', '.join(found.after_cure) or 'nothing'}",
+            target=f"`{fault.finding}`, within {TOLERANCE:.0%}",
+            verdict="met" if is_right else "MISSED",
+        )

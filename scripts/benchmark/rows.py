@@ -8,9 +8,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from .faults import FAULTS, TOLERANCE, Stage, diagnose
+from .faults import faults
 from .measure import (
     Estimate,
     Result,
@@ -20,21 +20,13 @@ from .measure import (
     in_lockstep,
     whole_runs,
 )
+from .table import Row
 from .tools import BARE, PROGRAMS, TORCH_PROFILER, Bench, Tool
+from .verdicts import verdicts
 
 MIB = 1 << 20
 NSYS = "Nsight Systems"
 UNITS = {"ns": 1.0, "ms": 1e6}
-
-
-@dataclass
-class Row:
-    what: str
-    bare: str = ""
-    cuwhy: str = ""
-    peers: str = ""
-    target: str = ""
-    verdict: str = ""
 
 
 def verdict(estimate: Estimate, limit: float | None) -> str:
@@ -170,28 +162,6 @@ def report(bench: Bench, _effort: int) -> Iterator[Row]:
     )
 
 
-def faults(bench: Bench, effort: int) -> Iterator[Row]:
-    if not bench.has_gpu:
-        yield Row("faults and their cures", verdict="skipped: no GPU or nvcc")
-        return
-    stage = Stage(bench)
-    for fault in FAULTS:
-        found = diagnose(stage, fault, 2 * effort - 1)
-        is_right = found.first == fault.finding and fault.finding not in found.after_cure
-        told = f"`{found.first}`"
-        if found.lost_ns is not None:
-            error = found.lost_ns / found.saved_ns - 1
-            told += f", {found.lost_ns / 1e6:,.0f} ms ({error:+.0%})"
-            is_right &= abs(error) <= TOLERANCE
-        yield Row(
-            fault.what,
-            f"the cure saves {found.saved_ns / 1e6:,.0f} ms",
-            f"{told}; cured: {', '.join(found.after_cure) or 'nothing'}",
-            target=f"`{fault.finding}`, within {TOLERANCE:.0%}",
-            verdict="met" if is_right else "MISSED",
-        )
-
-
 GROUPS: dict[str, Callable[[Bench, int], Iterator[Row]]] = {
     "calls": calls,
     "pytorch": pytorch,
@@ -200,4 +170,5 @@ GROUPS: dict[str, Callable[[Bench, int], Iterator[Row]]] = {
     "memory": memory,
     "report": report,
     "faults": faults,
+    "verdicts": verdicts,
 }

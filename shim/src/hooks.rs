@@ -187,7 +187,7 @@ fn describe(symbol: Symbol, function: FunctionId, real: usize) -> Hook {
     let variant = known.and_then(|known| known.variants.get(symbol.revision.checked_sub(1)?));
     let cell = known.and_then(|known| known.cell);
     Hook {
-        real,
+        real: crate::cures::stand_in(symbol.layer, kind, real),
         cell: cell.unwrap_or(0),
         cell_mask: if kind == Kind::Attribute { ATTRIBUTE_CELLS as u16 - 1 } else { 0 },
         function,

@@ -6,6 +6,7 @@
 mod call;
 mod cold;
 mod console;
+mod cures;
 mod driver;
 mod gl;
 mod gpu;

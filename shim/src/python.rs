@@ -71,9 +71,9 @@ impl Python {
                 "PyCode_Type",
                 "Py_Version",
                 "Py_NewRef",
-                // Only a free-threaded build has the first, and one that traces references the rest.
+                // Only a free-threaded build has the first, and one that traces references the second.
                 "_Py_DecRefShared",
-                "_Py_ForgetReference",
+                
                 "PyModule_Create2TraceRefs",
             ])
         else {
@@ -84,7 +84,7 @@ impl Python {
         let is_final = version.is_none_or(|version| version >> 4 & 0xf >= 0xc);
         let version = version.map(|version| version >> 16).or(since_3_10.map(|_| 0x30a));
         let layout = LAYOUTS.iter().find(|layout| version == Some(0x300 + layout.minor));
-        let layout = layout.filter(|_| is_final && odd == [None; 3]).ok_or(UNKNOWN)?;
+        let layout = layout.filter(|_| is_final && odd == [None; 2]).ok_or(UNKNOWN)?;
         type ThisThread = unsafe extern "C" fn() -> usize;
         type LineAt = unsafe extern "C" fn(usize, i32) -> i32;
         // SAFETY: these are the functions of those names.

@@ -3,12 +3,14 @@
 use cuwhy_format::settings::{self as names, GpuTiming};
 use once_cell::race::OnceBox;
 use std::env::var_os;
+use std::ffi::CString;
 use std::path::PathBuf;
 
 pub struct Settings {
     pub folder: PathBuf,
     pub max_size: Option<Result<u64, String>>,
     pub gpu: Result<GpuTiming, &'static str>,
+    pub cure: Option<CString>,
     pub patch: bool,
     pub share: bool,
 }
@@ -28,6 +30,7 @@ pub fn read() -> Option<&'static Settings> {
             .map(|size| names::parse_max_size(&size.to_string_lossy())),
         gpu: var_os(names::GPU)
             .map_or(Ok(GpuTiming::Sampled), |it| GpuTiming::parse(&it.to_string_lossy())),
+        cure: var_os(names::CURE).and_then(|cure| CString::new(cure.into_encoded_bytes()).ok()),
         patch: var_os(names::PATCH).is_none_or(|value| value != "0"),
         share: var_os(names::SHARE).is_some_and(|value| value == "1"),
     };

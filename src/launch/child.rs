@@ -2,13 +2,14 @@
 
 use super::{NotStarted, inherited};
 use crate::trace::run_record::Exit;
+use crate::units::Nanos;
 use anyhow::Result;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, setrlimit};
-use nix::sys::signal::{SigSet, SigmaskHow, Signal, raise};
+use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill, raise};
 use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
-use nix::unistd::{dup2_stdin, dup2_stdout, getpid, getsid};
+use nix::unistd::{Pid, dup2_stdin, dup2_stdout, getpid, getsid};
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -21,6 +22,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Child {
     pid: i32,
+    began: Instant,
     signals: SignalFd,
     earlier_mask: SigSet,
     /// Whether the terminal has asked the job to stop, and it has not yet.
@@ -37,10 +39,25 @@ pub fn spawn(mut command: Command) -> Result<Child> {
         prctl::set_pdeathsig(Signal::SIGKILL)?;
         Ok(earlier_mask.thread_set_mask()?)
     };
+    let began = Instant::now();
     // SAFETY: `prepare` makes only async-signal-safe calls.
     let spawned = unsafe { command.pre_exec(prepare) }.spawn();
     let pid = spawned.map_err(|error| NotStarted(command.get_program().into(), error))?.id() as i32;
-    Ok(Child { pid, signals, earlier_mask, is_asked_to_stop: false })
+    Ok(Child { pid, began, signals, earlier_mask, is_asked_to_stop: false })
+}
+
+/// Threads that start in `work` leave signals to the one that waits for the program.
+pub fn without_signals<R>(work: impl FnOnce() -> R) -> Result<R> {
+    let earlier_mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let result = work();
+    earlier_mask.thread_set_mask()?;
+    Ok(result)
+}
+
+fn kill_tree(pid: u32) {
+    let children = super::watch::children(pid);
+    let _gone = kill(Pid::from_raw(pid as i32), Signal::SIGKILL);
+    children.into_iter().for_each(kill_tree);
 }
 
 /// Lets go of stdin and stdout, so that a pipe ends when the program closes its end.
@@ -55,21 +72,30 @@ impl Child {
         self.pid as u32
     }
 
-    /// Calls `look` with the program's pid from time to time.
-    pub fn wait(mut self, mut look: impl FnMut(u32)) -> Result<Exit> {
+    /// Calls `look` with the program's pid from time to time. Returns how it ended, and how long it ran.
+    pub fn wait(
+        mut self,
+        timeout: Option<Nanos>,
+        mut look: impl FnMut(u32),
+    ) -> Result<(Exit, Nanos)> {
+        let began = self.began;
+        let elapsed = || Nanos(began.elapsed().as_nanos() as u64);
         let mut pause = FIRST_PAUSE;
         let mut last_look = Instant::now();
         loop {
-            let timeout = pause.saturating_sub(last_look.elapsed()).as_millis() as u16 + 1;
+            let wait_ms = pause.saturating_sub(last_look.elapsed()).as_millis() as u16 + 1;
             let _interrupted =
-                poll(&mut [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)], timeout);
+                poll(&mut [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)], wait_ms);
             while let Some(signal) = self.signals.read_signal()? {
                 self.pass_on(&signal);
             }
             if let Some(exit) = self.reap()? {
                 while self.signals.read_signal()?.is_some() {}
                 self.earlier_mask.thread_set_mask()?;
-                return Ok(exit);
+                return Ok((exit, elapsed()));
+            }
+            if timeout.is_some_and(|timeout| elapsed() >= timeout) {
+                kill_tree(self.pid());
             }
             if last_look.elapsed() >= pause {
                 look(self.pid());

@@ -1,12 +1,11 @@
 //! Runs a bundled test app: on the GPU if there is one, and otherwise on the simulated driver.
 
-use super::{Folder, Recording, bundle};
+use super::{Folder, Recording, bundle, without_signals};
 use crate::report::Report;
 use crate::trace::run_record::Exit;
 use anyhow::{Result, ensure};
 use cuwhy_test_catalog::{App, SCENARIO, Stage};
 use nix::pty::openpty;
-use nix::sys::signal::SigSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -17,14 +16,6 @@ use std::time::Duration;
 
 /// A terminal over a slow link, or one that is busy scrolling.
 const SLOW_TERMINAL_BYTES_PER_MS: usize = 100;
-
-/// Threads that start in `work` leave signals to the one that waits for the program.
-fn without_signals<R>(work: impl FnOnce() -> R) -> Result<R> {
-    let earlier_mask = SigSet::all().thread_swap_mask(nix::sys::signal::SigmaskHow::SIG_BLOCK)?;
-    let result = work();
-    earlier_mask.thread_set_mask()?;
-    Ok(result)
-}
 
 pub fn has_gpu() -> bool {
     let ask = || -> Result<bool, libloading::Error> {

@@ -15,7 +15,7 @@ use crate::trace;
 use crate::trace::run_record::{Exit, RunRecord};
 use crate::units::Nanos;
 use anyhow::Result;
-pub use child::{end_as, release_streams};
+pub use child::{end_as, release_streams, without_signals};
 use cuwhy_format::settings::GpuTiming;
 use cuwhy_format::{privacy, settings};
 pub use folder::Folder;
@@ -49,6 +49,9 @@ pub struct Recording {
     /// Stands in for the system's NVML.
     #[arg(skip)]
     pub nvml: Option<PathBuf>,
+    /// The program and its descendants are killed after this long.
+    #[arg(skip)]
+    pub timeout: Option<Nanos>,
 }
 
 /// The program could not be started, which a shell reports with a status of its own.
@@ -77,6 +80,7 @@ impl std::error::Error for NotStarted {}
 
 pub struct Recorded {
     pub exit: Exit,
+    pub time: Nanos,
     /// An error here does not change how the program ended.
     pub report: Result<Report>,
 }
@@ -102,6 +106,9 @@ fn instrument(
     command
         .env("LD_PRELOAD", preload_list(&shim))
         .env(settings::DIR, std::path::absolute(folder.path())?);
+    if command.get_envs().all(|(name, _)| name != settings::CURE) {
+        command.env_remove(settings::CURE);
+    }
     // A profiler that listens to NVTX already keeps it.
     command.envs(env::var_os(settings::NVTX).is_none().then_some((settings::NVTX, &shim)));
     command.envs(options.gpu.map(|gpu| (settings::GPU, GpuTiming::NAMES[gpu as usize])));
@@ -114,6 +121,11 @@ fn instrument(
         command.env("ASAN_OPTIONS", all);
     }
     Ok(())
+}
+
+/// Runs the command without the shim. Returns how it ended, and how long it ran.
+pub fn run_bare(command: Command, timeout: Option<Nanos>) -> Result<(Exit, Nanos)> {
+    child::spawn(command)?.wait(timeout, |_| ())
 }
 
 /// Runs the command to its end, and reports on it. `shown` is the command line for the report.
@@ -133,7 +145,6 @@ pub fn record(
         start_unix_ns: Nanos::now(),
         ..RunRecord::default()
     };
-    let start = Instant::now();
     let mut watch = Watch::default();
     watch.note(Path::new(command.get_program()), program.obstacle);
     let child = instrument(&mut command, folder, options, program.uses_asan)
@@ -144,7 +155,7 @@ pub fn record(
     run.pid = Some(child.pid().into());
     let monitor = Monitor::start(child.pid(), options.nvml.clone());
     let mut saved = Instant::now();
-    let exit = child.wait(|pid| {
+    let (exit, time) = child.wait(options.timeout, |pid| {
         watch.look(pid, folder.path());
         if saved.elapsed() >= SAVE_PERIOD {
             (run.machine, run.busy_helpers_unix_ns) =
@@ -154,9 +165,9 @@ pub fn record(
         }
     })?;
     (run.machine, run.busy_helpers_unix_ns) = (Some(monitor.so_far()), watch.busy_helpers.clone());
-    run.wall_ns = Some(Nanos(start.elapsed().as_nanos() as u64));
+    run.wall_ns = Some(time.max(Nanos::now() - run.start_unix_ns));
     run.exit = Some(exit);
-    Ok(Recorded { exit, report: report_and_store(run, watch, folder, options) })
+    Ok(Recorded { exit, time, report: report_and_store(run, watch, folder, options) })
 }
 
 fn report_and_store(

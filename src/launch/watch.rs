@@ -14,6 +14,8 @@ use std::path::{Path, PathBuf};
 
 const MOST_UNOBSERVED: usize = 32;
 const MOST_BUSY_SPANS: usize = 4096;
+/// On a crowded machine a busy helper gets only part of a core.
+const BUSY_CORE: f64 = 0.2;
 /// `/proc` counts CPU time in these, whatever the kernel's own tick.
 const USER_TICK: Nanos = Nanos::millis(10);
 
@@ -21,6 +23,8 @@ pub struct Stat {
     pub name: String,
     pub parent: u32,
     cpu: Nanos,
+    /// Of the children that it has waited for.
+    reaped_cpu: Nanos,
 }
 
 impl Stat {
@@ -33,6 +37,7 @@ impl Stat {
             name: name.into(),
             parent: field(1)? as u32,
             cpu: USER_TICK.times((field(11)? + field(12)?) as f64),
+            reaped_cpu: USER_TICK.times((field(13)? + field(14)?) as f64),
         })
     }
 }
@@ -49,12 +54,12 @@ pub struct Watch {
     verdicts: HashMap<(u32, PathBuf), Verdict>,
     other_users: BTreeMap<u32, PathBuf>,
     unobserved: Vec<Unobserved>,
-    /// The CPU time of each descendant that has no trace, at the last look.
-    helpers: (Nanos, HashMap<u32, Nanos>),
+    /// The time of the last look, and the CPU time by then of the descendants that have no trace.
+    helpers: (Nanos, Nanos),
     pub busy_helpers: Vec<Range<Nanos>>,
 }
 
-fn children(pid: u32) -> Vec<u32> {
+pub fn children(pid: u32) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let lists =
         threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
@@ -119,19 +124,15 @@ impl Watch {
         let files = crate::trace::process_files(folder).unwrap_or_default();
         let pid_of = |file: &PathBuf| file.file_name()?.to_str()?.split_once('-')?.0.parse().ok();
         let traced: Vec<u32> = files.iter().filter_map(pid_of).collect();
-        let helpers = self.verdicts.keys().map(|(pid, _)| *pid).filter(|pid| !traced.contains(pid));
-        let times = helpers.filter_map(|pid| Some((pid, Stat::of(pid)?.cpu))).collect();
-        let (since, earlier) = std::mem::replace(&mut self.helpers, (Nanos::now(), times));
-        let (now, times) = &self.helpers;
-        let used: Nanos = times
-            .iter()
-            .map(|(pid, cpu)| *cpu - earlier.get(pid).copied().unwrap_or_default())
-            .sum();
+        let cpu = |pid: &u32| Stat::of(*pid).map(|it| it.reaped_cpu + if traced.contains(pid) { Nanos::ZERO } else { it.cpu });
+        let (now, total) = (Nanos::now(), self.verdicts.keys().filter_map(|(pid, _)| cpu(pid)).sum());
+        let (since, earlier) = std::mem::replace(&mut self.helpers, (now, total));
+        let used = total - earlier;
         let is_full = self.busy_helpers.len() == MOST_BUSY_SPANS;
         match self.busy_helpers.last_mut() {
-            _ if used.share_of(*now - since) < 0.5 => {}
-            Some(last) if last.end == since => last.end = *now,
-            _ => self.busy_helpers.extend((!is_full).then_some(since..*now)),
+            _ if used.share_of(now - since) < BUSY_CORE => {}
+            Some(last) if last.end == since => last.end = now,
+            _ => self.busy_helpers.extend((!is_full).then_some(since..now)),
         }
     }
 

@@ -3,9 +3,9 @@
 use crate::rules::failures;
 use crate::sites::{Site, Symbols};
 use crate::trace::durations::Durations;
-use crate::trace::model::{self, Process};
+use crate::trace::model::{self, Process, Share};
 use crate::units::{Bytes, Count, Nanos};
-use cuwhy_format::api::{Layer, status};
+use cuwhy_format::api::{Kind, Layer, status};
 use cuwhy_format::layout::ConsoleKind;
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -28,6 +28,22 @@ pub struct Call {
     pub p99_ns: Option<Nanos>,
     pub max_ns: Option<Nanos>,
     pub site: Option<Site>,
+    #[serde(skip)]
+    pub kind: Kind,
+    /// Its outermost calls inside the loop, in the mean over the processes.
+    #[serde(skip)]
+    pub looped: Share,
+}
+
+/// A transparent call's time is that of the calls under it, and a quick query's cannot be told.
+fn looped(group: &[&model::Calls], processes: usize) -> Share {
+    let outermost = || group.iter().filter(|it| !it.nested && !it.function.kind.is_transparent());
+    let time: Nanos = outermost().map(|it| it.looped.time + (it.estimated - it.margin)).sum();
+    Share {
+        count: outermost().map(|it| it.looped.count).sum(),
+        time: time.per(Count(processes as u64)),
+        bytes: Bytes::ZERO,
+    }
 }
 
 pub fn calls(processes: &[Process], symbols: &mut Symbols) -> Vec<Call> {
@@ -74,6 +90,8 @@ pub fn calls(processes: &[Process], symbols: &mut Symbols) -> Vec<Call> {
             p99_ns: durations.quantile(0.99),
             max_ns: durations.max,
             site: None,
+            kind: group.first().map_or(Kind::Other, |calls| calls.function.kind),
+            looped: looped(&group, processes.len()),
         };
         (call, stack)
     };

@@ -64,6 +64,9 @@ pub struct Report {
     pub failures: Vec<Failure>,
     pub console: Vec<Console>,
     pub coverage: Vec<Coverage>,
+    /// Whether any of the trace's files could not be read.
+    #[serde(skip)]
+    pub unreadable: bool,
 }
 
 #[derive(Serialize)]
@@ -120,6 +123,10 @@ pub struct Reading {
 }
 
 impl Report {
+    pub fn finding(&self, id: &str) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.id == id)
+    }
+
     pub fn read(path: &Path, reading: &Reading) -> anyhow::Result<Self> {
         let trace = crate::trace::read(path, &reading.selection)?;
         let names = trace.run.as_ref().map(|run| run.names.clone()).unwrap_or_default();
@@ -199,6 +206,7 @@ impl Report {
             failures: calls::failures(all),
             console: calls::console(all),
             coverage,
+            unreadable: !trace.unreadable.is_empty(),
         }
     }
 }

@@ -1,12 +1,17 @@
 //! A view formats a report, and computes nothing.
 
+mod comparison;
 pub mod explain;
 mod plain;
+mod proof;
 mod screen;
 mod text;
 
+use crate::compare::Comparison;
+use crate::prove::Proof;
 use crate::report::Report;
 pub use plain::plain;
+use serde::Serialize;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
@@ -40,10 +45,38 @@ impl Page<'_> {
     }
 }
 
-pub fn write(report: &Report, format: Format, page: &Page, to: &mut impl Write) -> io::Result<()> {
+/// What can be shown to people as well as to programs.
+pub trait Viewable: Serialize {
+    fn text(&self, page: &Page) -> String;
+}
+
+impl Viewable for Report {
+    fn text(&self, page: &Page) -> String {
+        text::render(self, page)
+    }
+}
+
+impl Viewable for Comparison {
+    fn text(&self, page: &Page) -> String {
+        comparison::render(self, page)
+    }
+}
+
+impl Viewable for Proof {
+    fn text(&self, page: &Page) -> String {
+        proof::render(self, page)
+    }
+}
+
+pub fn write(
+    result: &impl Viewable,
+    format: Format,
+    page: &Page,
+    to: &mut impl Write,
+) -> io::Result<()> {
     let mut bytes = match format {
-        Format::Text => text::render(report, page).into_bytes(),
-        Format::Json => serde_json::to_vec_pretty(report)?,
+        Format::Text => result.text(page).into_bytes(),
+        Format::Json => serde_json::to_vec_pretty(result)?,
     };
     bytes.push(b'\n');
     to.write_all(&bytes)?;

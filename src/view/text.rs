@@ -3,6 +3,7 @@
 use super::Page;
 use super::plain::{cut, plain};
 use super::screen::{Screen, Tone};
+use crate::prove::CURABLE;
 use crate::report::{Extent, Finding, GpuFigures, Report};
 use crate::rules::Severity;
 use crate::sites::demangle::short;
@@ -37,7 +38,7 @@ pub fn render(report: &Report, page: &Page) -> String {
         screen.skip();
     }
     for (index, finding) in report.findings.iter().take(MOST_FINDINGS).enumerate() {
-        show_finding(&mut screen, index + 1, finding, report.processes.len());
+        show_finding(&mut screen, index + 1, finding, report);
     }
     if let Some(more) = report.findings.len().checked_sub(MOST_FINDINGS).filter(|more| *more > 0) {
         screen.say("", &format!("...and {more} more, in --format json."));
@@ -97,7 +98,8 @@ fn headline(report: &Report) -> String {
     line
 }
 
-fn show_finding(screen: &mut Screen, number: usize, finding: &Finding, processes: usize) {
+fn show_finding(screen: &mut Screen, number: usize, finding: &Finding, report: &Report) {
+    let processes = report.processes.len();
     let (tone, label) = match finding.severity {
         Severity::Error => (Tone::Error, ""),
         Severity::Warning => (Tone::Warning, ""),
@@ -117,6 +119,7 @@ fn show_finding(screen: &mut Screen, number: usize, finding: &Finding, processes
         pids => Some(format!("in {} of {processes} processes", pids.len())),
     };
     let sites = match (finding.since.as_ref().map(place), finding.site.as_ref().map(place)) {
+        (Some(from), Some(to)) if from == to => Some(format!("within {to}")),
         (Some(from), Some(to)) => Some(format!("between {from} and {to}")),
         (Some(from), None) => Some(format!("after {from}")),
         (None, to) => to
@@ -127,6 +130,9 @@ fn show_finding(screen: &mut Screen, number: usize, finding: &Finding, processes
         screen.say("   ", &place.join(", "));
     }
     screen.say("   ", &finding.fix);
+    if finding.severity != Severity::Note && CURABLE.contains(&finding.id) {
+        screen.say("   ", "To measure the gain, put `cuwhy prove --` in front of the command.");
+    }
     screen.skip();
 }
 

@@ -24,16 +24,16 @@ pub struct Gpu {
 
 impl Gpu {
     pub fn open() -> Result<Self> {
-        Self::with(Ptx::from_src(KERNELS), "advance")
+        Self::with(Ptx::from_src(KERNELS))
     }
 
-    /// The kernel has to behave as `advance` does.
-    pub fn with(image: Ptx, kernel: &str) -> Result<Self> {
+    /// The image has to hold an `advance`.
+    pub fn with(image: Ptx) -> Result<Self> {
         let context = CudaContext::new(0)?;
         // SAFETY: the apps wait for their streams themselves.
         unsafe { context.disable_event_tracking() };
         let stream = context.new_stream()?;
-        let advance = context.load_module(image)?.load_function(kernel)?;
+        let advance = context.load_module(image)?.load_function("advance")?;
         let counters = stream.alloc_zeros(COUNT as usize)?;
         let blocks = 2 * context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32;
         let shape = LaunchConfig {

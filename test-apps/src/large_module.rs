@@ -12,7 +12,7 @@ pub fn load() -> Result<Gpu> {
         ".visible .entry scramble(.param .u64 place) {{ .reg .u32 %value; .reg .u64 %place;
 ld.param.u64 %place, [place]; ld.u32 %value, [%place]; {body} st.u32 [%place], %value; ret; }}"
     );
-    Gpu::with(Ptx::from_src(format!("{KERNELS}{long_kernel}")), "advance")
+    Gpu::with(Ptx::from_src(format!("{KERNELS}{long_kernel}")))
 }
 
 /// With `is_cached`, an earlier run that is no part of the trace has filled the cache.

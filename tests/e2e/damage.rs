@@ -39,12 +39,21 @@ fn specimen(lab: &Lab) -> Vec<u8> {
 fn read(path: &str) -> Result<Report, String> {
     let trace = cuwhy::trace::read(Path::new(path), &Default::default())
         .map_err(|error| format!("{error:#}"))?;
+    let part = cuwhy::trace::Selection {
+        last: Some(cuwhy::units::Nanos::micros(300)),
+        ..Default::default()
+    };
+    if let Ok(part) = cuwhy::trace::read(Path::new(path), &part) {
+        cuwhy::report::Report::new(&part, &mut Default::default());
+    }
     let report = cuwhy::report::Report::new(&trace, &mut Default::default());
     let [text, json] = [Format::Text, Format::Json].map(|format| {
         let mut bytes = Vec::new();
         view::write(&report, format, &Page::default(), &mut bytes).unwrap();
         String::from_utf8(bytes).unwrap()
     });
+    let comparison = cuwhy::compare::Comparison::new(&report, &report);
+    view::write(&comparison, Format::Text, &Page::default(), &mut Vec::new()).unwrap();
     assert!(!text.chars().any(|character| character.is_control() && character != '\n'));
     Ok(Report(serde_json::from_str(&json).unwrap()))
 }

@@ -66,3 +66,26 @@ fn a_dear_attribute_is_timed_among_cheap_ones() {
     assert!(number(&call["total_range_ns"][0]) >= 100 * 450_000);
     assert_eq!(report.finding("hot-query")["evidence"]["attribute"], 13);
 }
+
+#[test]
+fn the_report_follows_the_terminals_width_and_no_color() {
+    let lab = Lab::new();
+    succeed(&mut lab.cuwhy(&["demo", "host-bound", "-o", "trace"]));
+    for (no_color, has_colour) in [("", true), ("1", false)] {
+        let mut command = lab.bare("sh");
+        command.args([
+            "-c",
+            &format!("stty cols 50 rows 40; {} report trace; echo END", CUWHY.display()),
+        ]);
+        command.env("TERM", "xterm").env("NO_COLOR", no_color);
+        let mut terminal = crate::terminal::Keyboard::start(command);
+        terminal.expect("END");
+        assert_eq!(terminal.seen.contains('\x1b'), has_colour);
+        // The terminal is read as Latin-1.
+        assert!(
+            has_colour || terminal.seen.lines().all(|line| line.replace("Âµ", "µ").chars().count() <= 50),
+            "{}",
+            terminal.seen
+        );
+    }
+}

@@ -3,18 +3,23 @@
 
 mod cli;
 mod console;
+mod course;
 mod damage;
 mod faults;
 mod findings;
 mod gpu;
+mod gpu_time;
 mod hazards;
 mod lab;
 mod launcher;
+mod libraries;
 mod loading;
 mod mounts;
 mod privacy;
 mod scale;
+mod sites;
 mod software;
 mod terminal;
 mod toolkit;
+mod verdicts;
 mod work;

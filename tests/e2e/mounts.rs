@@ -151,3 +151,22 @@ fn a_program_that_becomes_another_user_is_named() {
     succeed(lab.launched(&lab.program("faults/limits.c", "")).arg("user"));
     assert_contains!(lab.report().coverage("processes"), "limits: it ran as another user");
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_cpu_quota_is_blamed_for_the_time_that_it_withheld() {
+    let lab = Lab::new();
+    let program = lab.program("course/scenes.c", "");
+    // Stand-ins for the files of both versions, whose count rises once the trace has started.
+    let script = format!(
+        "mount -t tmpfs none /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir cpu
+        echo 50000 100000 > cpu.max; echo 50000 > cpu/cpu.cfs_quota_us
+        count() {{ echo throttled_usec $1 > cpu.stat; echo throttled_time ${{1}}000 > cpu/cpu.stat; }}
+        count 5000; {program} sleeps 200 300 5000 &
+        until [ -s $CUWHY_DIR/*.cuwhy ]; do sleep 0.01; done; sleep 0.2; count 905000; wait"
+    );
+    succeed(lab.preloaded("unshare").args(["-m", "sh", "-ec", &script]));
+    let report = lab.report();
+    assert_eq!(report["processes"][0]["throttled_ns"], 900_000_000);
+    assert_eq!(report.finding("host-bound")["evidence"]["state"], "throttled");
+}

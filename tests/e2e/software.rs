@@ -144,3 +144,23 @@ fn a_go_programs_console_is_reported_as_unseen() {
     assert_eq!(report.call("cuInit")["count"], 1);
     assert_contains!(report.coverage("console"), "Go writes");
 }
+
+/// `TEST_PYTHONS` lists further interpreters to try, with colons between them.
+#[test]
+#[ignore = "needs Python"]
+fn a_call_is_placed_at_the_users_line_of_python() {
+    let lab = Lab::new();
+    let packages = lab.path("site-packages");
+    std::fs::create_dir(&packages).unwrap();
+    let framework =
+        "import ctypes\ndef allocate():\n    ctypes.CDLL('libcuda.so.1').cuMemAlloc_v2(None, 4)\n";
+    std::fs::write(format!("{packages}/framework.py"), framework).unwrap();
+    let others = std::env::var("TEST_PYTHONS").unwrap_or_default();
+    for python in others.split_terminator(':').chain(["python3"]) {
+        let report = lab.record(&[python, source("course/lines.py").to_str().unwrap(), &packages]);
+        let site = &report.finding("failed-call")["site"];
+        assert_eq!(site["function"], "größe", "{python}");
+        assert_eq!(site["line"], 12, "{python}");
+        assert_contains!(site["file"], "lines.py");
+    }
+}

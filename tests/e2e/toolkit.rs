@@ -144,3 +144,73 @@ fn the_runtime_finder_agrees_with_the_symbols_and_survives_damage() {
         assert!(cuwhy_scan::runtime::entry_points(&file).is_sorted());
     });
 }
+
+#[test]
+#[ignore = "needs the toolkit"]
+fn each_runtimes_version_is_read_without_calling_it() {
+    let lab = driverless();
+    for (major, runtime, flags, version) in [
+        (11, "libcudart.so.11.0", "", "11.8"),
+        (12, "libcudart.so.12", "", "12.9"),
+        (12, "libcudart_static.a", "-s", "12.9"),
+        (13, "libcudart_static.a", "", "13.0"),
+    ] {
+        lab.unchanged(&[&host_compiler(&lab, major, runtime, "program", flags)]);
+        assert_eq!(lab.report()["system"]["runtime"], version);
+    }
+}
+
+#[test]
+#[ignore = "needs the toolkit"]
+fn images_are_read_as_nvcc_made_them_and_damaged_ones_are_harmless() {
+    use cuwhy_scan::image;
+    let lab = Lab::new();
+    for (flags, is_debug, machine, ptx) in [
+        ("-fatbin -arch=sm_90", false, &[90][..], Some(90)),
+        ("-fatbin -arch=sm_90 -G", true, &[90], Some(90)),
+        ("-fatbin -gencode=arch=compute_80,code=sm_86 -lineinfo", false, &[86], None),
+        ("-fatbin -arch=compute_75", false, &[], Some(75)),
+        ("-cubin -arch=sm_90 -G", true, &[], None),
+        ("-cubin -arch=sm_90 -lineinfo", false, &[], None),
+        ("-ptx -arch=sm_80", false, &[], Some(80)),
+    ] {
+        let original = fs::read(nvcc(&lab, "toolkit/chevrons.cu", "image", flags)).unwrap();
+        let length = image::length(&original).unwrap_or(original.len());
+        let code = image::read(&original[..length]).unwrap();
+        assert_eq!(
+            (code.is_debug, &code.machine[..], code.ptx, code.toolkit),
+            (is_debug, machine, ptx, Some((13, 0))),
+            "{flags}"
+        );
+
+        let place = prop_oneof![0..200.min(length), 0..length, length.saturating_sub(1500)..length];
+        let edits =
+            prop::collection::vec((place, prop_oneof![Just(0), Just(255), any::<u8>()]), 0..12);
+        crate::damage::check((edits, prop_oneof![Just(length), 0..length]), |(edits, cut)| {
+            let mut bytes = original.clone();
+            edits.into_iter().for_each(|(place, byte)| bytes[place] = byte);
+            assert!(image::length(&bytes[..cut]).is_none_or(|length| length <= u32::MAX as usize));
+            assert!(image::read(&bytes[..cut]).is_none_or(|code| code.machine.len() <= cut / 48));
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs the toolkit"]
+fn nvtx_ranges_name_phases_and_frames() {
+    let lab = Lab::new();
+    let headers = format!("-I{}/nvtx/nvidia/cu13/include", std::env::var("TEST_TOOLS").unwrap());
+    let program = lab.program("course/ranges.c", &headers);
+    assert_eq!(
+        stdout(&succeed(&mut lab.launched(&program))),
+        stdout(&succeed(&mut lab.bare(&program)))
+    );
+    let report =
+        Report::from(&mut lab.cuwhy(&["report", "trace", "--format=json", "--frame", "step"]));
+    for (name, count) in [("epoch", 1), ("step #", 20), ("conv2d", 60)] {
+        let phase = report.entry("phases", "name", name);
+        assert!(phase["count"] == count && number(&phase["total_ns"]) >= 30_000_000, "{phase}");
+    }
+    assert_eq!(report.entry("phases", "name", "step #")["submissions"], 60);
+    assert_eq!(report["frames"]["count"], 20);
+}

@@ -43,13 +43,13 @@ int cuGetProcAddress(const char *, void *, int, uint64_t), cuGetProcAddress_v2(c
 #endif
 
 #define OK(call)                                                   \
-    do {                                                           \
+    ({                                                             \
         int status_ = (call);                                      \
         if (status_) {                                             \
             fprintf(stderr, "%s gave %d\n", #call, status_);       \
             exit(99);                                              \
         }                                                          \
-    } while (0)
+    })
 #define EXPECT(condition) OK(!(condition))
 #define TIMES(count) for (long times_ = (count); times_ > 0; times_--)
 #define PTX_START ".version 6.4\n.target sm_52\n.address_size 64\n"

@@ -9,6 +9,9 @@ pub const PATCH: &str = "CUWHY_PATCH";
 pub const SHARE: &str = "CUWHY_SHARE";
 /// One of [`GpuTiming::NAMES`].
 pub const GPU: &str = "CUWHY_GPU";
+/// Set by `cuwhy prove` alone: [`CACHE_QUERIES`], or a variable to unset as CUDA starts.
+pub const CURE: &str = "CUWHY_CURE";
+pub const CACHE_QUERIES: &str = "cache-queries";
 /// NVTX's own variable, which names the library that hears of its ranges.
 pub const NVTX: &str = "NVTX_INJECTION64_PATH";
 

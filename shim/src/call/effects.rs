@@ -21,6 +21,7 @@ impl Thread {
     pub(super) fn prepare(&mut self, frame: &Frame) {
         let (hook, live) = (frame.hook, self.decoder.live);
         match hook.kind {
+            Kind::Init => crate::cures::before_start(),
             Kind::EndContext => live.gpu.destroy_events(),
             kind if kind.is_wait() => self.account.pulse.before_wait(),
             _ if hook.variant.is_none() => {}

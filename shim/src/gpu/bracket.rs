@@ -17,7 +17,7 @@ pub const NEEDED: [&str; 4] =
 
 const BUSY_STEPS: f64 = 2.4;
 /// With `CUDA_LAUNCH_BLOCKING` the second event is recorded only once the host has seen the end.
-const BLOCKING_STEPS: f64 = 7.7;
+const ROUND_TRIP_NS: f64 = 8000.0;
 const LEAST_ERROR_NS: f64 = 900.0;
 const SHORT_ERROR_NS: f64 = 1500.0;
 /// Host time beyond this went to loading code or to another thread, before or after submitting.
@@ -146,7 +146,7 @@ impl Closed {
             () if !self.had_started => (busy, 0.0),
             // A transfer can go on during its call.
             () if self.is_transfer => (idle.max(busy - 3.0 * step), 3.0 * step),
-            () if launches_block => (measured - BLOCKING_STEPS * step, 2.0 * step),
+            () if launches_block => (measured - ROUND_TRIP_NS - step, ROUND_TRIP_NS / 2.0),
             () if self.was_idle => (idle, unusual / 2.0),
             () => ((busy + idle.max(0.0)) / 2.0, (busy - idle.max(0.0)) / 2.0),
         };

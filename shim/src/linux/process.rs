@@ -66,6 +66,13 @@ pub fn has_variable(name: &CStr) -> bool {
     variable(name).is_some_and(|value| !value.is_empty())
 }
 
+pub fn unset_variable(name: &CStr) {
+    if variable(name).is_some() {
+        // SAFETY: the name is a C string. It frees nothing that another thread may be reading.
+        unsafe { libc::unsetenv(name.as_ptr()) };
+    }
+}
+
 pub fn variable_is(name: &CStr, value: &CStr) -> bool {
     variable(name) == Some(value)
 }

@@ -15,7 +15,7 @@ pub struct Twin {
 
 pub fn twin(name: &str) -> Option<Twin> {
     match name {
-        "advance" | "advance_locally" => Some(Twin { parameters: &[8, 4, 4], run: advance }),
+        "advance" => Some(Twin { parameters: &[8, 4, 4], run: advance }),
         _ => None,
     }
 }

@@ -9,7 +9,7 @@ const DEBUG_FLAGS: u64 = 0x13;
 
 pub fn run(cured: bool) -> Result {
     let (flags, busy_us) = if cured { (RELEASE_FLAGS, 300) } else { (DEBUG_FLAGS, 3000) };
-    Gpu::with(Ptx::from_binary(fatbin(flags)), "advance")?.frames(100, busy_us)
+    Gpu::with(Ptx::from_binary(fatbin(flags)))?.frames(100, busy_us)
 }
 
 /// The fatbin's header, and then one entry: PTX 6.4 for sm_52.

@@ -1,0 +1,172 @@
+//! What each command does with its options, and where its result goes.
+
+use crate::cli::{Gate, Output};
+use anyhow::{Context, Result, ensure};
+use cuwhy::check::{self, Budget};
+use cuwhy::compare::Comparison;
+use cuwhy::launch::{self, Folder, Recording, bundle};
+use cuwhy::report::{Reading, Report};
+use cuwhy::suite::{Check, Suite, Verdict};
+use cuwhy::view::{self, Format, Page, Viewable, plain};
+use cuwhy::{prove, trace};
+use cuwhy_test_catalog::{APPS, App, Stage};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+/// `run` keeps the usual statuses for the program.
+pub const RUN_FAILED: u8 = 125;
+
+fn say(message: &str) {
+    let _ = writeln!(io::stderr(), "cuwhy: {}", plain(message));
+}
+
+pub fn complain(message: &str, status: u8) -> ExitCode {
+    say(message);
+    ExitCode::from(status)
+}
+
+fn show(
+    result: &impl Viewable,
+    format: Format,
+    trace: Option<&Path>,
+    mut to: impl Write + AsFd,
+) -> io::Result<()> {
+    view::write(result, format, &Page { trace, ..Page::of(&to) }, &mut to)
+}
+
+pub fn run(output: Option<PathBuf>, recording: &Recording, words: &[OsString]) -> Result<ExitCode> {
+    let folder = match output {
+        Some(path) => Folder::at(&path, recording.share)?,
+        None => Folder::named_after(&words[0], recording.share)?,
+    };
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    let recorded = launch::record(command, words, &folder, recording, launch::release_streams)?;
+    // Whatever becomes of the report, the status is the program's.
+    match recorded.report {
+        Ok(report) => drop(show(&report, Format::Text, Some(folder.path()), io::stderr())),
+        Err(error) => drop(complain(&format!("{error:#}"), RUN_FAILED)),
+    }
+    Ok(launch::end_as(recorded.exit))
+}
+
+fn deliver(result: &impl Viewable, output: &Output, trace: Option<&Path>) -> Result<()> {
+    let Some(path) = &output.file else {
+        return Ok(show(result, output.format, trace, io::stdout())?);
+    };
+    show(result, output.format, trace, create(path)?)
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn report(path: &Path, reading: &Reading, output: &Output) -> Result<()> {
+    deliver(&Report::read(path, reading)?, output, Some(path))
+}
+
+pub fn compare(paths: [&Path; 2], reading: &Reading, output: &Output) -> Result<()> {
+    let [before, after] = paths.map(|path| {
+        let report = Report::read(path, reading)?;
+        ensure!(
+            !report.calls.is_empty(),
+            "{} holds no CUDA call, so there is nothing to compare",
+            path.display()
+        );
+        Ok(report)
+    });
+    deliver(&Comparison::new(&before?, &after?), output, None)
+}
+
+pub fn prove(words: &[OsString], options: &prove::Options, output: &Output) -> Result<()> {
+    // Before the runs, so that a mistyped path does not lose them.
+    let file = output.file.as_deref().map(create).transpose()?;
+    let keeps_stdout =
+        output.format == Format::Json && file.is_none() && !io::stdout().is_terminal();
+    let proof = prove::run(words, options, keeps_stdout, say)?;
+    Ok(match file {
+        Some(file) => show(&proof, output.format, None, file),
+        None => show(&proof, output.format, None, io::stdout()),
+    }?)
+}
+
+fn judge(gate: &Gate) -> Result<Suite> {
+    let mut budget = gate.budget.as_deref().map(Budget::read).transpose()?.unwrap_or_default();
+    budget.tolerance = gate.tolerance.or(budget.tolerance);
+    let baseline =
+        gate.baseline.as_ref().map(|path| Report::read(path, &gate.reading)).transpose()?;
+    Ok(check::run(&Report::read(&gate.trace, &gate.reading)?, &budget, baseline.as_ref()))
+}
+
+pub fn check(gate: &Gate) -> Result<ExitCode> {
+    let result = judge(gate);
+    let unread = |error: &anyhow::Error| {
+        let check = Check {
+            name: "the input can be read".into(),
+            verdict: Verdict::Unjudged(format!("{error:#}")),
+            time: None,
+        };
+        Suite { name: "check".into(), checks: vec![check] }
+    };
+    // An earlier run's results must not stay in place of this one's.
+    if let Some(file) = gate.junit.as_deref().map(create).transpose()? {
+        result
+            .as_ref()
+            .map_err(unread)
+            .as_ref()
+            .map_or_else(|suite| suite, |suite| *suite)
+            .write_junit(file)?;
+    }
+    let suite = result?;
+    let _closed = suite.checks.iter().try_for_each(|check| writeln!(io::stdout(), "{check}"));
+    Ok(suite.exit_code().into())
+}
+
+pub fn lib(output: Option<PathBuf>, simulated_driver: bool) -> Result<()> {
+    let path = match output {
+        Some(folder) if folder.is_dir() => bundle::write_shim(&folder.join(bundle::SHIM_NAME))?,
+        Some(path) => bundle::write_shim(&path)?,
+        None if simulated_driver => bundle::simulated_driver()?,
+        None => bundle::shim()?,
+    };
+    Ok(io::stdout().write_all(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat())?)
+}
+
+pub fn list_apps() -> Result<()> {
+    let note = |app: &App| if app.stage == Stage::Simulated { " (always simulated)" } else { "" };
+    APPS.iter().try_for_each(|app| {
+        Ok(writeln!(io::stdout(), "{:18}{}{}", app.name, app.fault, note(app))?)
+    })
+}
+
+pub fn demo(name: &str, cured: bool, format: Format, output: Option<PathBuf>) -> Result<()> {
+    let app = APPS.iter().find(|app| app.name == name).context("there is no such app")?;
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let folder = Folder::at(output.as_deref().unwrap_or(scratch.path()), false)?;
+    let report = launch::demo::record(app, cured, &folder, launch::demo::has_gpu())?;
+    Ok(show(&report, format, output.as_deref(), io::stdout())?)
+}
+
+pub fn smoke(require_gpu: bool, junit: Option<PathBuf>) -> Result<ExitCode> {
+    let has_gpu = launch::demo::has_gpu();
+    ensure!(has_gpu || !require_gpu, "--require-gpu was given, and there is no GPU");
+    let junit = junit.map(|path| create(&path)).transpose()?;
+    let suite = cuwhy::smoke::run(has_gpu, &mut io::stdout())?;
+    junit.map(|file| suite.write_junit(file)).transpose()?;
+    Ok(suite.exit_code().into())
+}
+
+pub fn explain(id: Option<&str>) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{}", view::explain::render(id, &Page::of(&io::stdout())))?)
+}
+
+/// A file for results, which is never part of a trace.
+fn create(path: &Path) -> Result<File> {
+    ensure!(
+        !trace::is_trace_file(path),
+        "{} is part of a trace: choose another file",
+        path.display()
+    );
+    File::create(path).with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,87 @@
+//! A comparison for a terminal.
+
+use super::Page;
+use super::screen::{Screen, Tone};
+use crate::compare::{Comparison, Verdict};
+use crate::sites::demangle::short;
+use crate::units::{Count, Nanos};
+
+const MOST_KERNELS: usize = 5;
+const MOST_SHAPES: usize = 6;
+
+pub fn render(comparison: &Comparison, page: &Page) -> String {
+    let Comparison { before, after, .. } = comparison;
+    let mut screen = Screen::new(page);
+    let times = match before.frames.zip(after.frames).filter(|_| comparison.per_frame) {
+        Some((was, is)) => format!(
+            "{} a frame over {was} frames, and then {} over {is}",
+            before.working_ns.per(was),
+            after.working_ns.per(is)
+        ),
+        None => format!("{} of working time, and then {}", before.working_ns, after.working_ns),
+    };
+    let (tone, verdict) = match comparison.verdict {
+        Verdict::Slower => (Tone::Warning, format!("The second run is {}", comparison.change())),
+        Verdict::Faster => (Tone::Good, format!("The second run is {}", comparison.change())),
+        Verdict::Same => {
+            (Tone::Good, format!("No difference beyond the noise of {}", comparison.noise_ns))
+        }
+        Verdict::Incomparable => (Tone::Error, "The runs cannot be compared".into()),
+    };
+    screen.stress(tone, "cuwhy: ", &format!("{verdict}: {times}"));
+    if before.simulated || after.simulated {
+        screen.say("       ", "This compares a run on cuwhy's simulated driver, not on a GPU.");
+    }
+    for (cause, number) in comparison.causes.iter().zip(1..) {
+        screen.skip();
+        screen.say(
+            &format!("{number}. "),
+            &format!("{}  {}  [{}]", cause.delta_ns, cause.summary, cause.id),
+        );
+        cause.next.iter().for_each(|next| screen.say("   ", next));
+    }
+    let known = |value: &Option<String>| super::plain::cut(value.as_deref().unwrap_or("none"), 40);
+    screen.table(
+        ["Difference", "before", "after"],
+        comparison
+            .differences
+            .iter()
+            .map(|it| [it.what.clone(), known(&it.before), known(&it.after)]),
+    );
+    if comparison.several_changed {
+        screen.skip();
+        screen.say(
+            "",
+            "Several things changed at once. Change one at a time to be sure which matters.",
+        );
+    }
+    let size = |size: Option<[u32; 3]>| match size {
+        Some([x, 1, 1]) => x.to_string(),
+        Some([x, y, 1]) => format!("{x}x{y}"),
+        Some([x, y, z]) => format!("{x}x{y}x{z}"),
+        None => "-".into(),
+    };
+    let time = |time: Option<Nanos>| time.map_or("-".into(), |time| time.to_string());
+    let shapes = comparison.kernels.iter().take(MOST_KERNELS).flat_map(|kernel| {
+        // An even choice among many shapes still shows how the change follows the size.
+        let chosen = kernel.shapes.iter().step_by(kernel.shapes.len().div_ceil(MOST_SHAPES).max(1));
+        chosen.map(move |shape| {
+            let ([was, is], [earlier, later]): (_, [Count; 2]) = (shape.each_ns, shape.launches);
+            let ratio =
+                was.zip(is).map_or("-".into(), |(was, is)| format!("{:.2}", is.share_of(was)));
+            let launches =
+                if earlier == later { later.to_string() } else { format!("{earlier}, {later}") };
+            [
+                short(&kernel.name),
+                size(shape.grid),
+                size(shape.block),
+                time(was),
+                time(is),
+                ratio,
+                launches,
+            ]
+        })
+    });
+    screen.table(["Kernel", "grid", "block", "before", "after", "ratio", "launches"], shapes);
+    screen.lines.join("\n")
+}

@@ -1,0 +1,15 @@
+"""Makes a failing call from inside an installed package, which the first argument's folder holds."""
+
+import ctypes
+import sys
+
+sys.path.insert(0, sys.argv[1])
+import framework  # noqa: E402
+
+
+def größe():
+    ctypes.CDLL("libcuda.so.1").cuInit(0)
+    framework.allocate()
+
+
+größe()
