@@ -90,7 +90,7 @@ KINDS = [
 # These are counted on every call and timed on a sample, so each needs counter cells.
 SAMPLED = {"SetContext", "LastError", "Poll", "Attribute", "Property", "State"}
 
-# What is hooked of the libraries and OpenGL: a kind, and names with their numbers of argument words.
+# What is hooked of the libraries and OpenGL: a kind, and names with their argument words.
 LIBRARIES = {
     "Plan(Line)": "cufftPlan1d:4 cufftMakePlan1d:5",
     "Plan(Plane)": "cufftPlan2d:4 cufftMakePlan2d:5",

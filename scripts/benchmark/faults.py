@@ -1,4 +1,4 @@
-"""Ordinary nvcc programs with one fault each: is it named first, and what does its cure really save?"""
+"""Ordinary nvcc programs with one fault each: is it named, and what does its cure save?"""
 
 import contextlib
 import json
@@ -137,7 +137,7 @@ def diagnose(stage: Stage, fault: Fault, runs: int) -> Diagnosis:
     faulty, cured = (
         stage.ask("report", stage.record(form)) for form in (fault.faulty, fault.cured)
     )
-    first = next(iter(faulty["findings"]), {"id": "nothing", "lost_ns": None})
+    first: Any = next(iter(faulty["findings"]), {"id": "nothing", "lost_ns": None})
     return Diagnosis(saved, first["id"], first["lost_ns"], [it["id"] for it in cured["findings"]])
 
 

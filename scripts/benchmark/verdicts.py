@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from .faults import FAULTS, Form, Stage
 from .table import Row
@@ -32,7 +33,7 @@ TWINS = [
 
 def compared(stage: Stage, what: str, cause: str, before: Path, after: Path) -> Row:
     comparison = stage.ask("compare", before, after)
-    first = next(iter(comparison["causes"]), {"id": "nothing", "delta_ns": 0})
+    first: Any = next(iter(comparison["causes"]), {"id": "nothing", "delta_ns": 0})
     return Row(
         f"compare: {what}",
         f"{comparison['delta_ns'] / 1e6:+,.0f} ms",

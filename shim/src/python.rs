@@ -73,7 +73,6 @@ impl Python {
                 "Py_NewRef",
                 // Only a free-threaded build has the first, and one that traces references the second.
                 "_Py_DecRefShared",
-                
                 "PyModule_Create2TraceRefs",
             ])
         else {

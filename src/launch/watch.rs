@@ -124,8 +124,12 @@ impl Watch {
         let files = crate::trace::process_files(folder).unwrap_or_default();
         let pid_of = |file: &PathBuf| file.file_name()?.to_str()?.split_once('-')?.0.parse().ok();
         let traced: Vec<u32> = files.iter().filter_map(pid_of).collect();
-        let cpu = |pid: &u32| Stat::of(*pid).map(|it| it.reaped_cpu + if traced.contains(pid) { Nanos::ZERO } else { it.cpu });
-        let (now, total) = (Nanos::now(), self.verdicts.keys().filter_map(|(pid, _)| cpu(pid)).sum());
+        let cpu = |pid: &u32| {
+            Stat::of(*pid)
+                .map(|it| it.reaped_cpu + if traced.contains(pid) { Nanos::ZERO } else { it.cpu })
+        };
+        let (now, total) =
+            (Nanos::now(), self.verdicts.keys().filter_map(|(pid, _)| cpu(pid)).sum());
         let (since, earlier) = std::mem::replace(&mut self.helpers, (now, total));
         let used = total - earlier;
         let is_full = self.busy_helpers.len() == MOST_BUSY_SPANS;

@@ -83,7 +83,8 @@ fn the_report_follows_the_terminals_width_and_no_color() {
         assert_eq!(terminal.seen.contains('\x1b'), has_colour);
         // The terminal is read as Latin-1.
         assert!(
-            has_colour || terminal.seen.lines().all(|line| line.replace("Âµ", "µ").chars().count() <= 50),
+            has_colour
+                || terminal.seen.lines().all(|line| line.replace("Âµ", "µ").chars().count() <= 50),
             "{}",
             terminal.seen
         );

@@ -1,4 +1,4 @@
-"""Makes a failing call from inside an installed package, which the first argument's folder holds."""
+"""Makes a failing call from inside a package, which the first argument's folder holds."""
 
 import ctypes
 import sys
