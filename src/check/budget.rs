@@ -1,5 +1,6 @@
 //! A budget file: limits on a run, in TOML.
 
+use crate::compare::OTHER_CAUSES;
 use crate::units::{Count, Nanos, parse_share};
 use crate::view::explain;
 use anyhow::{Context, Result, anyhow, ensure};
@@ -46,6 +47,9 @@ fn one_of(
     valid: impl Iterator<Item = &'static str> + Clone,
 ) -> Parsed<&'static str> {
     valid.clone().find(|it| *it == word).ok_or_else(|| {
+        if KEYS.contains(&word) {
+            return (at, format!("`{word}` belongs at the top, above every [table]"));
+        }
         let likeness = |it: &&str| {
             (strsim::jaro_winkler(&word.to_lowercase(), &it.to_lowercase()) * 1e6) as u32
         };
@@ -109,15 +113,16 @@ fn call_limits(value: &Value) -> Parsed<Vec<(FunctionId, f64)>> {
 
 impl Budget {
     pub fn read(path: &Path) -> Result<Self> {
-        let mut source = String::new();
+        let mut bytes = Vec::new();
         let read = std::fs::File::open(path)
-            .and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut source));
+            .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
         read.with_context(|| format!("cannot read the budget {}", path.display()))?;
         ensure!(
-            source.len() as u64 <= LARGEST_FILE,
+            bytes.len() as u64 <= LARGEST_FILE,
             "the budget {} is larger than 1 MiB",
             path.display()
         );
+        let (source, ..) = encoding_rs::UTF_8.decode(&bytes);
         Self::parse(&source).map_err(|(at, why)| {
             let line = source.bytes().take(at).filter(|byte| *byte == b'\n').count() + 1;
             anyhow!("{}, line {line}: {why}", path.display())
@@ -132,7 +137,14 @@ impl Budget {
             match one_of(key, at, "a key of a budget", KEYS.into_iter())? {
                 "allow" => {
                     let list = expected(value, "a list of findings", value.get_ref().as_array())?;
-                    let id = |it| one_of(text(it)?, it.span().start, "a finding", explain::ids());
+                    let id = |it| {
+                        one_of(
+                            text(it)?,
+                            it.span().start,
+                            "a finding",
+                            explain::ids().chain(OTHER_CAUSES),
+                        )
+                    };
                     budget.allow = list.iter().map(id).collect::<Parsed<_>>()?;
                 }
                 "fail_on" => {

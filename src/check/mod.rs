@@ -50,7 +50,11 @@ fn findings(report: &Report, budget: &Budget) -> Check {
         .filter(|it| it.severity < worst_allowed && !budget.allow.contains(&it.id));
     let found: Vec<_> = serious.map(|it| format!("{} [{}]", it.summary, it.id)).collect();
     let unread = report.unreadable.then(|| missing(report, &[Area::Processes])).flatten();
-    check(name.into(), Ok((found.join("; "), found.is_empty())), unread)
+    let crash = report
+        .exit
+        .filter(|exit| exit.is_crash())
+        .map(|exit| format!("the program was killed by {exit}"));
+    check(name.into(), Ok((found.join("; "), found.is_empty())), unread.or(crash))
 }
 
 fn calls(report: &Report, function: FunctionId, limit: f64, per_frame: bool) -> Check {
@@ -58,7 +62,9 @@ fn calls(report: &Report, function: FunctionId, limit: f64, per_frame: bool) -> 
     let call = report.calls.iter().find(|call| call.name == function.name);
     let outcome = match (per_frame, &report.frames) {
         (false, _) => Ok(call.map_or(0.0, |it| it.count.0 as f64)),
-        (true, Some(frames)) => Ok(call.map_or(0.0, |it| it.count.share_of(frames.count))),
+        (true, Some(frames)) => {
+            Ok(call.map_or(0.0, |it| (it.loop_count.share_of(frames.all) * 10.0).round() / 10.0))
+        }
         (true, None) => Err(NO_FRAMES.into()),
     };
     let layer = if function.layer == Layer::Driver { Area::Driver } else { Area::Runtime };
@@ -71,13 +77,7 @@ fn calls(report: &Report, function: FunctionId, limit: f64, per_frame: bool) -> 
         function.name,
         if per_frame { " a frame" } else { "" }
     );
-    check(
-        name,
-        outcome.map(|count| {
-            (format!("there were {}", (count * 100.0).round() / 100.0), count <= limit)
-        }),
-        gap,
-    )
+    check(name, outcome.map(|count| (format!("there were {count}"), count <= limit)), gap)
 }
 
 fn regression(report: &Report, baseline: &Report, tolerance: f64, allow: &[&str]) -> Check {
@@ -139,11 +139,10 @@ pub fn run(report: &Report, budget: &Budget, baseline: Option<&Report>) -> Suite
             .map(|times| (format!("it is {}", times[*position]), times[*position] <= *limit))
             .ok_or(NO_FRAMES.into());
         let name = budget::PERCENTILES[*position];
-        // The worst frame may be among those that the timeline has dropped.
         check(
             format!("{name} frame time at most {limit}"),
             outcome,
-            missing(report, if name == "worst" { &[Area::Timeline] } else { &[] }),
+            missing(report, &[Area::Timeline]),
         )
     }));
     let tolerance = budget.tolerance.unwrap_or(DEFAULT_TOLERANCE);

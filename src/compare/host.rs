@@ -14,15 +14,13 @@ const GPU_NOISE: f64 = 0.07;
 const DEARER: f64 = 2.0;
 const MORE_OFTEN: f64 = 1.2;
 
+/// From the sum over the processes' lead threads to the run's time: they may have run side by side.
+fn overlap(report: &Report) -> f64 {
+    report.working_ns.unwrap_or_default().share_of(report.time_ns.values().copied().sum())
+}
+
 fn time(report: &Report, activity: Activity) -> Nanos {
-    // Each process's lead thread is in the sum, and they ran side by side.
-    let all: Nanos = report.time_ns.values().copied().sum();
-    report
-        .time_ns
-        .get(&activity)
-        .copied()
-        .unwrap_or_default()
-        .times(report.working_ns.unwrap_or_default().share_of(all))
+    report.time_ns.get(&activity).copied().unwrap_or_default().times(overlap(report))
 }
 
 /// The host's speed matters only while the GPU is idle.
@@ -110,14 +108,15 @@ fn changes<'a>(pair: &Pair<'a>) -> Vec<Change<'a>> {
             .iter()
             .for_each(|call| calls.entry(&call.name).or_default()[side] = Some(call));
     }
+    let overlaps = [pair.before, pair.after].map(overlap);
     let change = |(name, sides): (&'a str, [Option<&Call>; 2])| {
-        let [was, is] = sides.map(|call| call.map(|it| it.looped).unwrap_or_default());
+        let [was, is] = sides.map(|call| call.map(|it| it.on_lead).unwrap_or_default());
         Some(Change {
             name,
             kind: sides[0].or(sides[1])?.kind,
             counts: [was.count.times(pair.scale), is.count],
             each: [was, is].map(|it| it.time.per(it.count)),
-            delta: pair.delta(was.time, is.time),
+            delta: pair.delta(was.time.times(overlaps[0]), is.time.times(overlaps[1])),
         })
     };
     let mut changes: Vec<_> = calls.into_iter().filter_map(change).collect();

@@ -22,6 +22,18 @@ const LEAST_DELTA: Nanos = Nanos::millis(5);
 /// Findings whose cost comes before working time.
 const AT_START: [&str; 2] = ["ptx-jit", "slow-setting"];
 
+/// The causes that are not findings.
+pub const OTHER_CAUSES: [&str; 8] = [
+    "call-changed",
+    "copies-changed",
+    "ended-differently",
+    "hardware",
+    "kernel-code",
+    "target-architecture",
+    "unexplained",
+    "work-changed",
+];
+
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
@@ -29,7 +41,7 @@ pub enum Verdict {
     Faster,
     /// Any difference is within the noise.
     Same,
-    /// One run's calls failed, so it did not do the same work.
+    /// One run's calls failed or it was cut short, so it did not do the same work.
     Incomparable,
 }
 
@@ -97,6 +109,26 @@ impl Pair<'_> {
         Some(Cause { id, summary: format!("Only {which}: {}", finding.summary), delta_ns, next })
     }
 
+    /// A run that was cut short did not do the other's work, though its frames may look the same.
+    fn ending(&self, delta_ns: Delta) -> Option<Cause> {
+        let (before, after) = self.before.exit.zip(self.after.exit).unzip();
+        let stuck = [Delta(1), Delta(-1)]
+            .into_iter()
+            .find_map(|way| self.finding_in_one("stuck-call", way));
+        let ending =
+            before.zip(after).filter(|(before, after)| before != after).map(|(before, after)| {
+                Cause {
+                    id: "ended-differently",
+                    summary: format!(
+                        "The first run ended with {before} and the second with {after}"
+                    ),
+                    delta_ns,
+                    next: Some("Record two runs that end the same way.".into()),
+                }
+            });
+        stuck.map(|cause| Cause { delta_ns, ..cause }).or(ending)
+    }
+
     fn errors(&self, delta_ns: Delta, seems_faster: bool) -> Option<Cause> {
         let errors = |report: &'_ Report| {
             report.findings.iter().filter(|it| it.severity == Severity::Error).count()
@@ -129,7 +161,7 @@ fn side(report: &Report) -> Side {
         command: report.command.clone(),
         simulated: report.simulated,
         working_ns: report.working_ns.unwrap_or_default(),
-        frames: report.frames.as_ref().map(|frames| frames.count),
+        frames: report.frames.as_ref().map(|frames| frames.all),
     }
 }
 
@@ -138,7 +170,11 @@ impl Comparison {
         let (first, second) = (side(before), side(after));
         let frames =
             before.frames.as_ref().zip(after.frames.as_ref()).filter(|(a, b)| a.marker == b.marker);
-        let scale = frames.map_or(1.0, |(a, b)| b.count.share_of(a.count));
+        // More ranks share the frames out, and do not make the run longer.
+        let is_alike = before.processes.len() == after.processes.len();
+        let scale = frames.map_or(1.0, |(a, b)| {
+            if is_alike { b.all.share_of(a.all) } else { b.count.share_of(a.count) }
+        });
         let pair = Pair { before, after, scale };
         let baseline_ns = first.working_ns.times(scale);
         let working = Delta::between(baseline_ns, second.working_ns);
@@ -170,7 +206,9 @@ impl Comparison {
         }
         causes.sort_by_key(|cause| Reverse(cause.delta_ns.size()));
 
-        let error = pair.errors(delta_ns, delta_ns.0 < 0 && !causes.is_empty());
+        let error = pair
+            .errors(delta_ns, delta_ns.0 < 0 && !causes.is_empty())
+            .or_else(|| pair.ending(delta_ns));
         let verdict = match () {
             () if error.is_some() => Verdict::Incomparable,
             () if causes.is_empty() => Verdict::Same,

@@ -158,13 +158,14 @@ pub fn record(
     let (exit, time) = child.wait(options.timeout, |pid| {
         watch.look(pid, folder.path());
         if saved.elapsed() >= SAVE_PERIOD {
-            (run.machine, run.busy_helpers_unix_ns) =
-                (Some(monitor.so_far()), watch.busy_helpers.clone());
+            run.machine = Some(monitor.so_far());
+            watch.add_to(&mut run);
             let _ = folder.update(&run);
             saved = Instant::now();
         }
     })?;
-    (run.machine, run.busy_helpers_unix_ns) = (Some(monitor.so_far()), watch.busy_helpers.clone());
+    run.machine = Some(monitor.so_far());
+    watch.add_to(&mut run);
     run.wall_ns = Some(time.max(Nanos::now() - run.start_unix_ns));
     run.exit = Some(exit);
     Ok(Recorded { exit, time, report: report_and_store(run, watch, folder, options) })

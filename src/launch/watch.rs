@@ -3,11 +3,11 @@
 //! can be missed.
 
 use super::{bundle, inspect};
-use crate::trace::run_record::Unobserved;
+use crate::trace::run_record::{RunRecord, Unobserved};
 use crate::units::Nanos;
 use cuwhy_format::settings;
 use nix::unistd::geteuid;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -56,7 +56,8 @@ pub struct Watch {
     unobserved: Vec<Unobserved>,
     /// The time of the last look, and the CPU time by then of the descendants that have no trace.
     helpers: (Nanos, Nanos),
-    pub busy_helpers: Vec<Range<Nanos>>,
+    busy_helpers: Vec<Range<Nanos>>,
+    last_seen: BTreeMap<u64, Nanos>,
 }
 
 pub fn children(pid: u32) -> Vec<u32> {
@@ -120,10 +121,15 @@ impl Watch {
         self.unobserved.extend(entry);
     }
 
+    pub fn add_to(&self, run: &mut RunRecord) {
+        run.busy_helpers_unix_ns = self.busy_helpers.clone();
+        run.last_seen_unix_ns = self.last_seen.clone();
+    }
+
     fn note_helpers(&mut self, folder: &Path) {
         let files = crate::trace::process_files(folder).unwrap_or_default();
         let pid_of = |file: &PathBuf| file.file_name()?.to_str()?.split_once('-')?.0.parse().ok();
-        let traced: Vec<u32> = files.iter().filter_map(pid_of).collect();
+        let traced: HashSet<u32> = files.iter().filter_map(pid_of).collect();
         let cpu = |pid: &u32| {
             Stat::of(*pid)
                 .map(|it| it.reaped_cpu + if traced.contains(pid) { Nanos::ZERO } else { it.cpu })
@@ -132,6 +138,8 @@ impl Watch {
             (Nanos::now(), self.verdicts.keys().filter_map(|(pid, _)| cpu(pid)).sum());
         let (since, earlier) = std::mem::replace(&mut self.helpers, (now, total));
         let used = total - earlier;
+        let alive = self.verdicts.keys().filter(|(pid, _)| traced.contains(pid));
+        self.last_seen.extend(alive.map(|(pid, _)| (u64::from(*pid), now)));
         let is_full = self.busy_helpers.len() == MOST_BUSY_SPANS;
         match self.busy_helpers.last_mut() {
             _ if used.share_of(now - since) < BUSY_CORE => {}

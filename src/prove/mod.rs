@@ -94,18 +94,11 @@ fn mean(times: &[Nanos]) -> Nanos {
     times.iter().copied().sum::<Nanos>().per(Count(times.len() as u64))
 }
 
-/// A stream that differs between the two references is left out.
-fn is_same(references: &[Output; 2], output: &Output) -> Option<bool> {
-    let [first, second] = references;
-    let steady: Vec<_> = first
-        .iter()
-        .zip(second)
-        .zip(output)
-        .filter(|((first, second), _)| first == second)
-        .collect();
-    let says_something =
-        steady.len() == first.len() || steady.iter().any(|((first, _), _)| first.is_some());
-    says_something.then(|| steady.iter().all(|((first, _), own)| first == own))
+/// Nothing is known if stdout differs between the two references. If only stderr does, it is left out.
+fn is_same([first, second]: &[Output; 2], output: &Output) -> Option<bool> {
+    let mut steady =
+        first.iter().zip(second).zip(output).filter(|((first, second), _)| first == second);
+    (first.first() == second.first()).then(|| steady.all(|((first, _), own)| first == own))
 }
 
 /// `say` is told what is about to be run. With `keeps_stdout` the program's stdout goes to stderr.
@@ -213,7 +206,7 @@ mod tests {
         assert_eq!(is_same(&timed_on_stderr, &vec![Some(1), Some(4)]), Some(true));
         assert_eq!(is_same(&timed_on_stderr, &vec![Some(9), Some(4)]), Some(false));
         assert_eq!(
-            is_same(&[vec![Some(1), None], vec![Some(2), None]], &vec![Some(3), None]),
+            is_same(&[vec![Some(1), Some(5)], vec![Some(2), Some(5)]], &vec![Some(3), Some(5)]),
             None
         );
     }

@@ -15,6 +15,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::thread::JoinHandle;
 
 const CHUNK_BYTES: usize = 64 << 10;
+const LONGEST_SILENCE_MS: u16 = 5000;
 
 pub struct Relay {
     /// Closing it tells the reader that the program has ended.
@@ -53,10 +54,10 @@ fn take(
     loop {
         let mut ends = [source.as_fd(), ended.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         poll(&mut ends, None::<u8>)?;
-        // A terminal with no writer gives an error where a pipe gives nothing. A child that outlives
-        // the program keeps either open.
-        let count =
-            if ends[0].any() == Some(true) { source.read(&mut bytes).unwrap_or(0) } else { 0 };
+        // A child that outlives the program may have more to write, or may only keep its end open.
+        let is_ready = ends[0].any() == Some(true) || poll(&mut ends[..1], LONGEST_SILENCE_MS)? > 0;
+        // A terminal with no writer gives an error where a pipe gives nothing.
+        let count = if is_ready { source.read(&mut bytes).unwrap_or(0) } else { 0 };
         if count == 0 {
             return Ok(digest.as_ref().map(DefaultHasher::finish));
         }

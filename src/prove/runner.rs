@@ -120,7 +120,7 @@ impl<'a> Runner<'a> {
             (Exit::Code(code), _) => {
                 bail!("{how} exited with status {code}, so its time proves nothing")
             }
-            (Exit::Signal(number), _) => bail!("{how} was killed by signal {number}"),
+            (signal, _) => bail!("{how} was killed by {signal}"),
         }
     }
 }

@@ -30,20 +30,30 @@ pub struct Call {
     pub site: Option<Site>,
     #[serde(skip)]
     pub kind: Kind,
-    /// Its outermost calls inside the loop, in the mean over the processes.
+    /// Its calls inside the loop, in any role.
     #[serde(skip)]
-    pub looped: Share,
+    pub loop_count: Count,
+    /// The outermost of those, on the lead threads.
+    #[serde(skip)]
+    pub on_lead: Share,
 }
 
-/// A transparent call's time is that of the calls under it, and a quick query's cannot be told.
-fn looped(group: &[&model::Calls], processes: usize) -> Share {
-    let outermost = || group.iter().filter(|it| !it.nested && !it.function.kind.is_transparent());
-    let time: Nanos = outermost().map(|it| it.looped.time + (it.estimated - it.margin)).sum();
-    Share {
-        count: outermost().map(|it| it.looped.count).sum(),
-        time: time.per(Count(processes as u64)),
-        bytes: Bytes::ZERO,
+/// By name. A transparent call's time is that of the calls under it, and a quick query's cannot be told.
+fn on_lead_threads(processes: &[Process]) -> BTreeMap<&str, Share> {
+    let mut shares: BTreeMap<_, Share> = BTreeMap::new();
+    for process in processes {
+        let lead = process.lead_thread().map(|(slot, _)| slot);
+        for it in process
+            .calls
+            .iter()
+            .filter(|it| it.slot == lead && !it.nested && !it.function.kind.is_transparent())
+        {
+            let share = shares.entry(it.function.name.as_str()).or_default();
+            share.count += it.looped.count;
+            share.time += it.looped.time + (it.estimated - it.margin);
+        }
     }
+    shares
 }
 
 pub fn calls(processes: &[Process], symbols: &mut Symbols) -> Vec<Call> {
@@ -56,6 +66,7 @@ pub fn calls(processes: &[Process], symbols: &mut Symbols) -> Vec<Call> {
             groups.entry((&function.name, function.layer)).or_default().1.merge(durations);
         }
     }
+    let on_lead = on_lead_threads(processes);
     let sum = |((name, layer), (group, mut durations)): (
         (&String, Layer),
         (Vec<&model::Calls>, Durations),
@@ -91,7 +102,8 @@ pub fn calls(processes: &[Process], symbols: &mut Symbols) -> Vec<Call> {
             max_ns: durations.max,
             site: None,
             kind: group.first().map_or(Kind::Other, |calls| calls.function.kind),
-            looped: looped(&group, processes.len()),
+            loop_count: count_of(|calls| calls.looped.count + calls.failed),
+            on_lead: on_lead.get(name.as_str()).copied().unwrap_or_default(),
         };
         (call, stack)
     };

@@ -92,6 +92,9 @@ pub struct Frames {
     pub pid: u64,
     pub marker: String,
     pub count: Count,
+    /// With those of the other processes that have the same marker.
+    #[serde(skip)]
+    pub all: Count,
     pub first_ns: Nanos,
     pub best_ns: Nanos,
     pub p50_ns: Nanos,
@@ -131,6 +134,12 @@ pub fn frames(processes: &[Process]) -> Option<Frames> {
         pid: process.pid,
         marker: frames.marker.clone(),
         count: frames.count,
+        all: processes
+            .iter()
+            .filter_map(|it| it.frames.as_ref())
+            .filter(|it| it.marker == frames.marker)
+            .map(|it| it.count)
+            .sum(),
         first_ns: frames.first,
         best_ns: frames.best,
         p50_ns: frames.p50,

@@ -1,14 +1,29 @@
 //! `host-bound`: the GPU idles while the program is in its own code.
 
-use super::{Case, Finding};
+use super::{Case, Finding, Severity};
+use crate::trace::machine::overlap;
+use crate::trace::model::Thread;
 use crate::units::{Nanos, percent};
 use cuwhy_format::ledger::Activity::OwnCode;
 use serde_json::json;
 
+/// A thread that sleeps this long, while nothing of the program's computes, may have nothing to do.
+const PACED_GAP: Nanos = Nanos::millis(12);
+const BUSY_SHARE: f64 = 0.25;
+
+/// Whether another thread or a helper process was, so that the wait is for the program's own input.
+fn is_anyone_computing(case: &Case, thread: &Thread) -> bool {
+    let span = case.process.active_span();
+    let helpers = case.trace.run.iter().flat_map(|run| &run.busy_helpers_unix_ns);
+    let busy: Nanos = helpers.map(|it| overlap(it, &span)).sum();
+    busy.share_of(span.end - span.start).max(thread.other_threads_load) >= BUSY_SHARE
+}
+
 pub fn find(case: &mut Case) -> Option<()> {
     let thread = case.lead()?;
-    let between = thread.pace.work.as_ref()?;
-    let work = thread.looped(OwnCode).times(between.share);
+    let between = thread.pace.work.as_ref();
+    let work =
+        thread.looped(OwnCode).times(between.map_or(0.0, |it| it.share) + thread.pace.unseen_share);
     // Threads that take turns, such as a forward and a backward pass, each wait for the other.
     let others = case.process.feeding_threads().filter(|(_, other)| !std::ptr::eq(*other, thread));
     let fed_by_others: Nanos = others
@@ -46,27 +61,34 @@ pub fn find(case: &mut Case) -> Option<()> {
             ),
         ),
     };
-    case.add(Finding {
-        details: vec![
+    let place =
+        between.map_or("It is in the part of the run that the timeline has dropped".into(), |it| {
             format!(
                 "{} gaps of {} between {} and {}",
-                between.count,
-                between.time.per(between.count),
-                between.from.call,
-                between.to.call
-            ),
-            format!("In its own code, {doing}"),
-        ],
+                it.count,
+                it.time.per(it.count),
+                it.from.call,
+                it.to.call
+            )
+        });
+    let mut details = vec![place, format!("In its own code, {doing}")];
+    let is_paced = state == "blocked"
+        && between.is_some_and(|it| it.time.per(it.count) >= PACED_GAP)
+        && !is_anyone_computing(case, thread);
+    details.extend(is_paced.then(|| "Nothing of the program's was computing. If it waits for requests or its next frame, that is healthy".into()));
+    case.add(Finding {
+        severity: if is_paced { Severity::Note } else { loss.severity },
+        details,
         evidence: json!({
-            "after": between.from.call,
-            "before": between.to.call,
-            "gaps": between.count,
+            "after": between.map(|it| &it.from.call),
+            "before": between.map(|it| &it.to.call),
+            "gaps": between.map(|it| it.count),
             "state": state,
             "blocked_share": thread.blocked_share,
             "throttled_ns": case.process.throttled,
         }),
-        since: between.from.site.clone(),
-        stack: between.to.site.clone(),
+        since: between.and_then(|it| it.from.site.clone()),
+        stack: between.and_then(|it| it.to.site.clone()),
         fix,
         ..loss.finding("host-bound", "The GPU waited for the program's own code for")
     })

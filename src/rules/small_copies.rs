@@ -21,10 +21,7 @@ pub fn find(case: &mut Case) -> Option<()> {
             && it.function.name == place.call
             && it.subject == place.subject
     });
-    // The timeline may have kept only some of the run.
-    let timeline = &case.process.timeline;
-    let scale = (timeline.events + timeline.dropped).share_of(timeline.events);
-    let scale = if case.process.is_part { 1.0 } else { scale };
+    let scale = case.process.timeline.scale;
     (*count >= FEWEST_COPIES && count.times(scale).share_of(copies.all.count) >= LEAST_MERGEABLE)
         .then_some(())?;
     let loss = case.claim(time.times(scale * thread.exposure(Activity::Copy)))?;

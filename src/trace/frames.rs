@@ -23,7 +23,7 @@ const FEWEST_FRAMES: u64 = 5;
 const LEAST_REACH: f64 = 0.5;
 const WORST_FRAMES: usize = 5;
 /// Past this, frames are counted and their times left out.
-const MOST_FRAMES: usize = 8 << 20;
+const MOST_FRAMES: usize = 4 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
@@ -40,7 +40,8 @@ pub struct Marker {
     seen: Seen,
     /// Whether it is the wait or the swap that ends a frame.
     ends_frame: bool,
-    spans: Vec<Span>,
+    /// Each with its thread.
+    spans: Vec<(u64, Span)>,
 }
 
 fn candidates(survey: &Survey, names: &Definitions) -> Vec<Marker> {
@@ -140,22 +141,31 @@ impl Marker {
 
     pub fn add(&mut self, step: &Step) {
         if self.spans.len() < MOST_FRAMES && self.keys.contains(&step.key()) {
-            self.spans.push(step.event.start..step.end());
+            self.spans.push((step.thread, step.event.start..step.end()));
         }
     }
 
-    /// A range is a frame. Anything else bounds one, with the next of its kind.
+    /// A range is a frame. Anything else bounds one, with the next of its kind: on its own thread,
+    /// unless the threads come and go.
     fn frames(&mut self) -> Vec<Span> {
         let mut spans = std::mem::take(&mut self.spans);
-        spans.sort_unstable_by_key(|span| span.start);
-        if !matches!(self.source, Source::Phase(_)) {
-            let edge = |span: &Span| if self.ends_frame { span.end } else { span.start };
-            for index in 1..spans.len() {
-                spans[index - 1] = edge(&spans[index - 1])..edge(&spans[index]);
-            }
-            spans.pop();
+        spans.sort_unstable_by_key(|(thread, span)| (*thread, span.start));
+        let threads = spans.chunk_by(|a, b| a.0 == b.0).count();
+        if spans.len() < threads * FEWEST_FRAMES as usize {
+            spans.iter_mut().for_each(|(thread, _)| *thread = 0);
+            spans.sort_unstable_by_key(|(_, span)| span.start);
         }
-        spans
+        let edge = |span: &Span| if self.ends_frame { span.end } else { span.start };
+        let mut frames: Vec<_> = match self.source {
+            Source::Phase(_) => spans.into_iter().map(|(_, span)| span).collect(),
+            _ => spans
+                .array_windows()
+                .filter(|[a, b]| a.0 == b.0)
+                .map(|[a, b]| edge(&a.1)..edge(&b.1))
+                .collect(),
+        };
+        frames.sort_unstable_by_key(|frame| frame.start);
+        frames
     }
 }
 

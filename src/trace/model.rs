@@ -35,8 +35,14 @@ impl Trace {
     /// When the process ended, or now. Only the launcher knows when a killed process died.
     pub fn end_of(&self, process: &Process) -> Option<Nanos> {
         let run = self.run.as_ref().filter(|run| run.pid == Some(process.pid));
+        let last_seen =
+            self.run.as_ref().and_then(|run| run.last_seen_unix_ns.get(&process.pid).copied());
         let seen_to_end = run.and_then(|run| Some(run.start_unix_ns + run.wall_ns?));
-        if process.state == State::Stopped { seen_to_end } else { Some(process.end) }
+        if process.state == State::Stopped {
+            seen_to_end.or(last_seen).map(|end| end.max(process.end))
+        } else {
+            Some(process.end)
+        }
     }
 
     pub fn machine(&self) -> Option<&Machine> {
@@ -296,6 +302,8 @@ pub struct Thread {
     pub last_mark: Mark,
     /// How much of its own code's time it spent off the CPU, from 0 to 1.
     pub blocked_share: Option<f64>,
+    /// How many cores the process's other threads kept busy meanwhile.
+    pub other_threads_load: f64,
     pub pace: Pace,
 }
 
@@ -318,6 +326,8 @@ pub struct Pace {
     /// Long gaps that come again and again: those that end in loading a module, and the others.
     pub compiling: Option<Gaps>,
     pub work: Option<Gaps>,
+    /// The share that lies where the timeline was dropped, beyond what the kept part leads one to expect.
+    pub unseen_share: f64,
     /// Small copies that followed one like them with no launch between, and their time.
     pub mergeable_copies: Option<(Place, Count, Nanos)>,
 }
@@ -348,6 +358,7 @@ pub struct Mark {
     /// Own code whose CPU time is known, and the part of it off the CPU.
     pub own_watched: Nanos,
     pub own_blocked: Nanos,
+    pub other_threads_cpu: Nanos,
     pub device_bytes: Bytes,
 }
 
@@ -515,6 +526,8 @@ pub struct Console {
 pub struct Timeline {
     pub events: Count,
     pub dropped: Count,
+    /// From a count among the events that were kept to an estimate of the whole.
+    pub scale: f64,
     /// From the start of the earliest event that is kept to the end of the latest.
     pub span: Option<Range<Nanos>>,
     /// The end of the last launch that succeeded.

@@ -17,6 +17,7 @@ use cuwhy_format::api::{FunctionId, Kind};
 use cuwhy_format::definition::{Area, Function, Gap};
 use cuwhy_format::event::Route;
 use cuwhy_format::layout::{BLOCK_BYTES, CONSOLE, Header};
+use cuwhy_format::ledger::Activity;
 use cuwhy_format::row::{Class, Row, RowKey};
 use cuwhy_format::timing::Timed;
 use std::collections::{BTreeMap, HashMap};
@@ -109,11 +110,14 @@ pub fn read(file: &File, context: &Context) -> Result<Process> {
         .unwrap_or(Spans(Vec::from_iter(Some(0..u64::MAX))));
     let idle_inside =
         moments(&Spans(selected.0.iter().flat_map(|span| idle.within(span)).collect()));
+    let (kept, dropped) = (Count(walked.survey.events), Count(header.dropped_events.get()));
+    let scale = if window.is_some() { 1.0 } else { (kept + dropped).share_of(kept) };
     for (slot, thread) in &mut threads {
         let warm_until = clock.after_anchor(course.main_loop.start);
         threads::leave_out(thread, course.warm_up.spent(*slot, &clock), warm_until, &idle_inside);
         thread.once = course.once.spent(*slot, &clock);
-        thread.pace = course.paces.get(slot).map(|pace| resolve.pace(pace)).unwrap_or_default();
+        let pace = |pace| resolve.pace(pace, thread.looped(Activity::OwnCode), scale);
+        thread.pace = course.paces.get(slot).map(pace).unwrap_or_default();
     }
     let calls = totals.take_calls(&sites, [&course.warm_up, &course.once]);
     let sources = launches::Sources {
@@ -126,7 +130,9 @@ pub fn read(file: &File, context: &Context) -> Result<Process> {
         warm_up: &course.warm_launches,
     };
     let launches = launches::join(&totals.launches, &sources);
-    let unselected = Spans(selected.0.array_windows().map(|[a, b]| a.end..b.start).collect());
+    let unseen = window.as_ref().map(|_| events.hole.clone());
+    let unselected =
+        Spans::new(selected.0.array_windows().map(|[a, b]| a.end..b.start).chain(unseen).collect());
     let skipped = Spans::new(
         [&idle, &unselected]
             .into_iter()
@@ -161,7 +167,7 @@ pub fn read(file: &File, context: &Context) -> Result<Process> {
         failures,
         phases,
         console,
-        timeline: resolve.timeline(&walked, Count(header.dropped_events.get())),
+        timeline: resolve.timeline(&walked, dropped, scale),
         frames,
         warm_up: moments(&warm_spans),
         idle: idle_inside,
@@ -311,7 +317,7 @@ fn gaps(
     calls: &[Calls],
     misses_events: Option<bool>,
 ) -> impl Iterator<Item = Gap> {
-    let has_dropped = header.dropped_events.get() != 0;
+    let has_dropped = header.dropped_events.get() != 0 && misses_events.is_none();
     let is_refused = header.space_refused.get() != 0;
     [
         (misses_events.is_some(), Area::Totals, "a part of the run is read from the timeline, which has no nested calls, quick queries or quick writes"),

@@ -5,6 +5,8 @@ use crate::sites::Names;
 use crate::units::Nanos;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fmt;
 use std::io::{BufReader, ErrorKind, Read};
 use std::ops::Range;
 use std::path::Path;
@@ -16,6 +18,29 @@ const LARGEST_FILE: u64 = 16 << 20;
 pub enum Exit {
     Code(i32),
     Signal(i32),
+}
+
+impl Exit {
+    pub fn is_crash(self) -> bool {
+        matches!(
+            self,
+            Self::Signal(
+                libc::SIGSEGV | libc::SIGABRT | libc::SIGBUS | libc::SIGILL | libc::SIGFPE
+            )
+        )
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::Code(code) => write!(to, "exit {code}"),
+            Self::Signal(number) => match nix::sys::signal::Signal::try_from(number) {
+                Ok(signal) => write!(to, "{signal}"),
+                Err(_) => write!(to, "signal {number}"),
+            },
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +63,8 @@ pub struct RunRecord {
     pub machine: Option<Machine>,
     /// When descendants that do not call CUDA, such as data loaders, kept a core busy.
     pub busy_helpers_unix_ns: Vec<Range<Nanos>>,
+    /// When each process with a trace was last seen alive.
+    pub last_seen_unix_ns: BTreeMap<u64, Nanos>,
     /// The source locations of the report's sites, so that it reads the same elsewhere.
     pub names: Names,
 }

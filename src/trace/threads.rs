@@ -32,6 +32,7 @@ fn totals(ticks: u64, ledger: &ledger::Ledger, clock: &Clock) -> Mark {
         submissions: Count(ledger.submissions.get()),
         own_watched: clock.duration(ledger.own_watched.get()),
         own_blocked: clock.duration(ledger.own_blocked.get()),
+        other_threads_cpu: clock.duration(ledger.other_threads_cpu.get()),
         device_bytes: Bytes(ledger.device_bytes.get()),
     }
 }
@@ -123,6 +124,9 @@ pub fn leave_out(thread: &mut Thread, warm_up: Spent, warm_until: Nanos, idle: &
         .find(|mark| mark.at >= warm_until)
         .filter(|_| warm_up[Activity::OwnCode] > LONG_WARM_UP);
     let (from, to) = (warm.copied().unwrap_or_default(), thread.last_mark);
+    let first = warm.or(thread.marks.first()).copied().unwrap_or(to);
+    thread.other_threads_load =
+        (to.other_threads_cpu - first.other_threads_cpu).share_of(to.at - first.at);
     let idle = idle_from(from.at.max(span.start));
     let watched = to.own_watched - from.own_watched - idle;
     thread.blocked_share = (watched.0 > 0)

@@ -101,7 +101,8 @@ impl Names<'_> {
         })
     }
 
-    pub fn pace(&self, pace: &Pace) -> model::Pace {
+    /// `own` is the own code of the whole loop, which has `scale` times the events that were kept.
+    pub fn pace(&self, pace: &Pace, own: Nanos, scale: f64) -> model::Pace {
         let time = |ticks| self.clock.duration(ticks);
         // One long gap among them may be an accident of scheduling.
         let usual = |it: &Repeats| {
@@ -111,7 +112,9 @@ impl Names<'_> {
             let function = RowKey::unpack(*after).and_then(|key| self.names.function(key.function));
             function.is_some_and(|it| it.kind.thing() == Some((Thing::Module, true)))
         };
-        let all = time(pace.gap_ticks);
+        let expected = time(pace.gap_ticks).times(scale);
+        let unseen = if scale > 1.0 { own - expected.times(1.25) } else { Nanos::ZERO };
+        let all = time(pace.gap_ticks).times(1.0 + unseen.share_of(expected));
         let gaps = |is_compiling: bool| {
             let repeated = || {
                 pace.long_gaps.iter().filter(|(keys, it)| {
@@ -131,6 +134,7 @@ impl Names<'_> {
         let copies = pace.mergeable.iter().max_by_key(|(key, it)| (it.ticks, **key));
         model::Pace {
             dispatch_share: time(pace.short_gap_ticks).share_of(all).min(1.0),
+            unseen_share: unseen.share_of(own),
             work: gaps(false),
             compiling: gaps(true),
             mergeable_copies: copies
@@ -138,7 +142,7 @@ impl Names<'_> {
         }
     }
 
-    pub fn timeline(&self, walked: &Walked, dropped: Count) -> Timeline {
+    pub fn timeline(&self, walked: &Walked, dropped: Count, scale: f64) -> Timeline {
         let (clock, names, survey) = (self.clock, self.names, &walked.survey);
         let resolve = |(event, thread): &(Event, u64)| {
             let is_console = event.function == CONSOLE;
@@ -166,6 +170,7 @@ impl Names<'_> {
         Timeline {
             events: Count(survey.events),
             dropped,
+            scale,
             span: survey.span.as_ref().map(|span| self.moments(span)),
             last_launch: survey.last_launch.map(|ticks| clock.after_anchor(ticks)),
             longest: survey.longest.iter().filter_map(resolve).collect(),

@@ -13,7 +13,6 @@ use crate::trace::run_record::Exit;
 use crate::units::{Count, Nanos, percent};
 use cuwhy_format::definition::Area;
 use cuwhy_format::ledger::Activity;
-use nix::sys::signal::Signal;
 use std::cmp::Reverse;
 
 const MOST_FINDINGS: usize = 4;
@@ -29,7 +28,7 @@ pub fn render(report: &Report, page: &Page) -> String {
     }
     screen.skip();
     if report.findings.iter().all(|finding| finding.severity == Severity::Note) {
-        let is_blind = report.processes.is_empty();
+        let is_blind = report.calls.is_empty();
         if is_blind {
             screen.say("", "Nothing could be judged.");
         } else {
@@ -77,15 +76,8 @@ fn headline(report: &Report) -> String {
             parts.iter().filter_map(|(time, name)| Some(format!("{} {name}", (*time)?))).collect();
         line += &format!(" ({})", parts.join(", "));
     }
-    line.extend(report.exit.map(|exit| match exit {
-        Exit::Code(code) => format!(", exit {code}"),
-        Exit::Signal(number) => {
-            format!(
-                ", killed by {}",
-                Signal::try_from(number)
-                    .map_or(format!("signal {number}"), |signal| signal.to_string())
-            )
-        }
+    line.extend(report.exit.map(|exit| {
+        format!(", {}{exit}", if matches!(exit, Exit::Signal(_)) { "killed by " } else { "" })
     }));
     if report.processes.len() > 1 {
         line += &format!(", {} processes", report.processes.len());

@@ -53,6 +53,11 @@ fn own_code_is_told_apart_as_blocked_or_waiting_for_a_loader() {
     );
     assert!(ms(&report["processes"][0]["blocked_ns"]) > 150);
 
+    assert_eq!(
+        scene(&lab, &["sleeps", "10", "500", "50000"]).finding("host-bound")["severity"],
+        "note"
+    );
+
     // Each wait is as long as a server's idle stretch, but a child is computing.
     let report = scene(&lab, &["loader", "12", "500", "400000"]);
     assert_eq!(report.problems(), ["host-bound"], "{}", report["idle_ns"]);
@@ -91,4 +96,15 @@ fn a_part_of_a_run_has_its_own_figures_and_findings() {
             why
         );
     }
+}
+
+#[test]
+fn a_stall_is_found_where_the_timeline_was_dropped() {
+    let lab = Lab::new();
+    let program = lab.program("course/scenes.c", "");
+    succeed(lab.launched(&program).args(["middle", "100000", "1"]).env("CUWHY_MAX_SIZE", "1M"));
+    assert!(ms(&lab.report().finding("host-bound")["lost_ns"]) > 600);
+    std::fs::write(lab.path("budget.toml"), "[frames]\np99 = '1h'").unwrap();
+    let check = lab.cuwhy(&["check", "trace", "--budget", "budget.toml"]).output().unwrap();
+    assert_eq!(check.status.code(), Some(2));
 }

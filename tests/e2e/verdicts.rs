@@ -90,6 +90,26 @@ fn a_run_whose_calls_failed_is_never_faster() {
 }
 
 #[test]
+fn a_run_that_crashed_or_hung_does_not_pass() {
+    let lab = Lab::new();
+    record(&lab, "good", &["steady"]);
+    lab.cuwhy(&["run", "-o", "crashed", "./scenes", "crashes"]).output().unwrap();
+    succeed(&mut lab.cuwhy(&[
+        "run",
+        "-o",
+        "hung",
+        "sh",
+        "-c",
+        "timeout -s KILL 3.5 ./scenes hangs; true",
+    ]));
+    for (run, cause) in [("crashed", "ended-differently"), ("hung", "stuck-call")] {
+        assert_eq!(compare(&lab, "good", run)["causes"][0]["id"], cause);
+        assert_eq!(check(&lab, &[run, "--baseline", "good"]).0, 2);
+    }
+    assert_eq!(check(&lab, &["crashed"]).0, 2);
+}
+
+#[test]
 fn a_budget_limits_a_run_and_its_mistakes_are_named() {
     let lab = Lab::new();
     record(&lab, "trace", &["queries", "50"]);
@@ -123,6 +143,8 @@ fn a_budget_limits_a_run_and_its_mistakes_are_named() {
         ("allow = ['hot_query']", 2, "the nearest is `hot-query`"),
         ("max_console_share = 5", 2, "line 1: expected a share"),
         ("[frames]\np50 = 16", 2, "line 2: expected a time with its unit"),
+        ("[calls_per_frame]\ncuMemAlloc = 0\ncuCtxSynchronize = 1", 0, "ok"),
+        ("[frames]\nmax_failures = 0", 2, "belongs at the top"),
         ("[calls", 2, "line 1"),
     ] {
         let (found, output) = with(budget);

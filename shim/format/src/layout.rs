@@ -209,6 +209,7 @@ pub struct Slot {
     pub stderr_ticks: Word,
     pub ledger: Ledger,
     pub console: ConsoleTable,
+    pub reserved: Word,
     /// For each, outermost calls and then nested ones.
     pub cells: [[Cell; 2]; CELLS],
 }

@@ -79,6 +79,8 @@ pub struct Ledger {
     /// Time in the thread's own code for which its CPU clock is known, and the part off the CPU.
     pub own_watched: Word,
     pub own_blocked: Word,
+    /// The CPU time that the process's other threads have used.
+    pub other_threads_cpu: Word,
     /// The process's device memory, as it was lately.
     pub device_bytes: Word,
 }
@@ -92,6 +94,7 @@ pub struct Mark {
 }
 
 pub const MARKS: usize = 80;
+const _: () = assert!(MARKS * size_of::<Mark>() <= crate::layout::BODY_BYTES);
 
 impl Mark {
     pub fn set(&self, ticks: u64, ledger: &Ledger) {
@@ -110,7 +113,8 @@ impl Ledger {
 
     fn words(&self) -> impl Iterator<Item = &Word> {
         let counts = [&self.submissions, &self.awaited, &self.waits, &self.startup, &self.busy];
-        let readings = [&self.own_watched, &self.own_blocked, &self.device_bytes];
+        let readings =
+            [&self.own_watched, &self.own_blocked, &self.other_threads_cpu, &self.device_bytes];
         let times = [&self.spent, &self.idle, &self.starved, &self.settled];
         times.into_iter().flatten().chain(counts).chain(readings)
     }

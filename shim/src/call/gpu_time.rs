@@ -28,7 +28,9 @@ const FIRST_CREDIT_US: u64 = 5000;
 const BRACKET_NS: f64 = 8000.0;
 /// A gap is at most this part of the launches so far, so that a short run has samples too.
 const RAMP: u64 = 4;
-/// Once it has this many samples, a kernel that is steady or short is sampled less and less.
+/// More samples than these tell little more of a short kernel, or of a steady one.
+const FEW_SAMPLES: f64 = 6.0;
+const MOST_EASING: f64 = 8.0;
 const SETTLED_SAMPLES: f64 = 16.0;
 const STEADY_DEVIATION: f64 = 0.1;
 const LONGEST_MEAN_GAP: u64 = i16::MAX as u64 / 2;
@@ -72,13 +74,21 @@ fn gate(handle: u64, x: u32, y: u32) -> usize {
     (sum.wrapping_mul(MIX_FACTOR) >> (u32::BITS - GATE_BITS)) as usize
 }
 
-/// The mean gap that holds sampling to its budget. Longer work is sampled more often.
-fn mean_gap(sums: &Sums) -> u64 {
+/// The mean gap that holds sampling to its budget, after that many launches. Longer work is sampled
+/// more often.
+fn mean_gap(sums: &Sums, launched: u64, is_affordable: bool) -> u64 {
     let mean = sums.mean().unwrap_or(0.0);
     let gap = BRACKET_NS * BUDGET as f64 / mean.max(SHORT_NS / 8.0);
-    let is_settled = mean < SHORT_NS || sums.deviation() < Some(mean * STEADY_DEVIATION);
-    let easing = if is_settled { (sums.samples / SETTLED_SAMPLES).clamp(1.0, 8.0) } else { 1.0 };
-    ((gap * easing) as u64).min(LONGEST_MEAN_GAP)
+    let is_short = mean < SHORT_NS && sums.samples >= FEW_SAMPLES;
+    let easing = match () {
+        () if is_short => MOST_EASING,
+        () if sums.deviation() < Some(mean * STEADY_DEVIATION) => {
+            (sums.samples / SETTLED_SAMPLES).clamp(1.0, MOST_EASING)
+        }
+        () => 1.0,
+    };
+    let ramp = if is_short || !is_affordable { launched } else { launched / RAMP };
+    ((gap * easing) as u64).min(ramp).min(LONGEST_MEAN_GAP)
 }
 
 impl Thread {
@@ -202,7 +212,7 @@ impl Thread {
         };
         let sums = plan.timing.map(Timing::sums).unwrap_or_default();
         let known = plan.launched.max(sums.weight as u64);
-        let mean = mean_gap(&sums).min(if is_timed { known / RAMP } else { known });
+        let mean = mean_gap(&sums, known, is_timed);
         let gap = random.around(mean);
         (plan.launched, plan.weight) = (plan.launched + gap + 1, mean + 1);
         self.gpu.gates[gate].set(gap as i16);

@@ -6,6 +6,7 @@ use cuwhy_format::layout::{BlockKind, PAUSE_US, Slot};
 use cuwhy_format::ledger::{Activity, MARKS, Mark, Scale};
 
 const FIRST_MARK_US: u64 = 10_000;
+const REFRESH_US: u64 = 200_000;
 /// Well under a pause, so that the call after one always brings a pulse.
 const LONGEST_PERIOD_US: u64 = PAUSE_US / 4;
 
@@ -36,6 +37,7 @@ pub struct Pulse {
     marks: &'static [Mark],
     marks_used: usize,
     next_mark: u64,
+    next_refresh: u64,
     mark_period: u64,
 }
 
@@ -50,6 +52,7 @@ impl Pulse {
             marks: &[],
             marks_used: 0,
             next_mark: 0,
+            next_refresh: 0,
             mark_period,
         }
     }
@@ -113,6 +116,7 @@ impl Pulse {
             waiting: waits + copies,
         };
         self.probe.is_due = true;
+        ledger.other_threads_cpu.set(live::get()?.cpu_ticks.get().saturating_sub(now.cpu));
         let before = self.previous.replace(now)?;
         let asleep = (now.waiting - before.waiting) as f64 * self.probe.off_cpu as f64
             / self.probe.ticks as f64;
@@ -145,13 +149,16 @@ impl Pulse {
     }
 
     fn mark(&mut self, slot: &Slot, now: u64) -> Option<()> {
-        cold::with_trace(|trace| {
-            trace.refresh();
-            if self.marks.is_empty() {
-                self.marks = trace.blocks.for_totals(BlockKind::Marks, self.slot)?.records();
-            }
-            Some(())
-        })?;
+        if self.marks.is_empty() || now >= self.next_refresh {
+            self.next_refresh = now + (REFRESH_US * self.scale.microsecond).max(self.mark_period);
+            cold::with_trace(|trace| {
+                trace.refresh();
+                if self.marks.is_empty() {
+                    self.marks = trace.blocks.for_totals(BlockKind::Marks, self.slot)?.records();
+                }
+                Some(())
+            })?;
+        }
         if self.marks_used == MARKS {
             for (index, mark) in self.marks[..MARKS].iter().enumerate() {
                 match self.marks[..MARKS].get(2 * index + 1) {

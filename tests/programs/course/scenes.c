@@ -23,6 +23,9 @@ int main(int count, char **arguments) {
         if (IS("halves") && i >= frames / 2) OK(cuDeviceGetAttribute(&value, 13, 0) || launch(nothing, 0));
         if (IS("queries")) TIMES(4) OK(cuDeviceGetAttribute(&value, 13, 0));
         if (IS("queries") && i % 50 == 0) printf("%d\n", value);
+        if (IS("crashes") && i == 30) abort();
+        if (IS("hangs") && i == 30) frame(4000000);
+        if (IS("middle") && i >= frames / 2 && i < frames / 2 + 500) compute(2000);
         if (IS("sleeps")) usleep(host_us);
         if (IS("computes")) compute(host_us);
         if (IS("prints")) printf("%1000d\n", i), fprintf(stderr, "and %d\n", i);
