@@ -36,9 +36,13 @@ KINDS = [
     ("WaitEvent", r"EventSynchronize"),
     ("RecordEvent", r"EventRecord(WithFlags)?"),
     ("Allocate(Host)", r"MallocHost|HostAlloc|HostRegister|Mem(AllocHost|HostAlloc|HostRegister)"),
-    ("Allocate(Device)", r"Malloc.*|MemAlloc.*|MemCreate|(Mipmapped)?Array(3D)?Create"),
+    ("Allocate(Device)", r"Malloc.*|MemAlloc.*|(Mipmapped)?Array(3D)?Create"),
     ("Free(Host)", r"(Mem)?(FreeHost|HostUnregister)"),
-    ("Free(Device)", r"Free.*|MemFree.*|MemRelease|(Mipmapped)?ArrayDestroy"),
+    ("Free(Device)", r"Free.*|MemFree.*|(Mipmapped)?ArrayDestroy"),
+    ("Allocate(Unmapped)", r"MemCreate"),
+    ("Free(Unmapped)", r"MemRelease"),
+    ("Map", r"MemMap"),
+    ("Unmap", r"MemUnmap"),
     ("LoadImage", r"(Module|Library)Load(Data.*|FatBinary)"),
     ("LoadFile", r"ModuleLoad|LibraryLoadFromFile"),
     ("Create(Module)", r"FuncLoad|LinkComplete|LinkAdd.*"),
@@ -115,6 +119,7 @@ LIBRARIES = {
     "Collective": "ncclAllReduce:7 ncclAllGather:6 ncclAlltoAll:6 ncclBcast:6 ncclBroadcast:7"
     " ncclGather:7 ncclReduce:8 ncclReduceScatter:7 ncclScatter:7 ncclSend:6 ncclRecv:6"
     " ncclGroupEnd:0",
+    "ClaimCupti": "cuptiActivityRegisterCallbacks:2",
 }
 # The runtime declares these in a package of their own.
 PROFILER = {"Profile(true)": "cudaProfilerStart:0", "Profile(false)": "cudaProfilerStop:0"}

@@ -236,7 +236,7 @@ pub unsafe fn kernel_name<'a>(handle: u64, is_kernel: bool) -> Option<&'a [u8]> 
     }
 }
 
-/// The stream must be one that the driver has just accepted.
+/// The program must be giving the driver the same stream.
 pub fn is_capturing(stream: u64) -> bool {
     // The legacy stream cannot capture, and asking about it fails while another stream does.
     stream != LEGACY_STREAM

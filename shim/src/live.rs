@@ -1,6 +1,7 @@
 //! The few process-wide values that hot paths read. A forked child finds them all zero, so it
 //! cannot write into its parent's trace.
 
+use crate::call::captures::Captures;
 use crate::gpu::pool::Gpu;
 use crate::os;
 use cuwhy_format::Word;
@@ -15,8 +16,7 @@ pub struct Live {
     pub cells_mask: Word,
     /// Grows whenever a handle may have come to mean something else.
     pub epoch: Word,
-    /// How many graph captures have begun and are not known to have ended.
-    pub captures: Word,
+    pub captures: Captures,
     header: AtomicPtr<Header>,
     tallies: AtomicPtr<Tallies>,
     off: AtomicBool,

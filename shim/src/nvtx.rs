@@ -1,11 +1,13 @@
 //! Hears of the program's NVTX ranges. NVTX loads the library that `NVTX_INJECTION64_PATH` names,
-//! and lets it fill in a table of functions. No domain is ever created, so all share one stack.
+//! and lets it fill in a table of functions.
 
 use crate::call::labels;
 use crate::call::thread::{self, Thread};
 use crate::cold;
 use crate::cpu::clock;
+use rustc_hash::FxBuildHasher;
 use std::ffi::{CStr, c_char};
+use std::hash::BuildHasher;
 
 const CALLBACKS: u32 = 1;
 const CORE: u32 = 1;
@@ -46,11 +48,12 @@ unsafe extern "C" fn InitializeInjectionNvtx2(
         pop as _,
     ];
     let with_domains: [*const (); 4] =
-        [start_in_domain as _, end_in_domain as _, push_in_domain as _, pop as _];
+        [start_in_domain as _, end_in_domain as _, push_in_domain as _, pop_in_domain as _];
     let groups = [
         (CORE, 4, &core[..]),
         (WITH_DOMAINS, 2, &with_domains),
         (WITH_DOMAINS, 10, &[register as _]),
+        (WITH_DOMAINS, 12, &[create_domain as _]),
     ];
     // SAFETY: NVTX gives its own table, and for each module that many places for functions.
     unsafe {
@@ -93,15 +96,15 @@ fn with_thread<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
     thread::with_existing(work)
 }
 
-fn push(label: impl FnOnce(&mut Thread) -> u32) -> i32 {
+fn push(domain: usize, label: impl FnOnce(&mut Thread) -> u32) -> i32 {
     with_thread(|thread| {
         let label = label(thread);
-        thread.push_phase(label);
+        thread.push_phase(domain, label);
     });
     NOT_TRACKED
 }
 
-fn start(label: impl FnOnce(&mut Thread) -> u32) -> u64 {
+fn start(_domain: usize, label: impl FnOnce(&mut Thread) -> u32) -> u64 {
     let id = |thread: &mut Thread| {
         let since = clock::now().saturating_sub(thread.anchor_ticks);
         u64::from(label(thread)) << START_BITS | since & ((1 << START_BITS) - 1)
@@ -110,7 +113,11 @@ fn start(label: impl FnOnce(&mut Thread) -> u32) -> u64 {
 }
 
 extern "C" fn pop() -> i32 {
-    thread::with_existing(Thread::pop_phase);
+    pop_in_domain(0)
+}
+
+extern "C" fn pop_in_domain(domain: usize) -> i32 {
+    thread::with_existing(|thread| thread.pop_phase(domain));
     NOT_TRACKED
 }
 
@@ -131,26 +138,32 @@ macro_rules! beginnings {
     ($begin:ident -> $result:ty: $named:ident, $wide:ident, $described:ident, $in_domain:ident) => {
         unsafe extern "C" fn $named(text: *const c_char) -> $result {
             // SAFETY: NVTX takes a C string.
-            $begin(|thread| thread.phases.label(unsafe { name(text) }))
+            $begin(0, |thread| thread.phases.label(unsafe { name(text) }))
         }
 
         extern "C" fn $wide() -> $result {
-            $begin(|_| 0)
+            $begin(0, |_| 0)
         }
 
         unsafe extern "C" fn $described(attributes: *const Attributes) -> $result {
-            // SAFETY: NVTX takes valid attributes.
-            $begin(|thread| unsafe { label(thread, attributes) })
+            // SAFETY: as the caller promises.
+            unsafe { $in_domain(0, attributes) }
         }
 
-        unsafe extern "C" fn $in_domain(_: usize, attributes: *const Attributes) -> $result {
-            // SAFETY: as above.
-            unsafe { $described(attributes) }
+        unsafe extern "C" fn $in_domain(domain: usize, attributes: *const Attributes) -> $result {
+            // SAFETY: NVTX takes valid attributes.
+            $begin(domain, |thread| unsafe { label(thread, attributes) })
         }
     };
 }
 beginnings!(push -> i32: push_named, push_wide, push_described, push_in_domain);
 beginnings!(start -> u64: start_named, start_wide, start_described, start_in_domain);
+
+/// A digest of the name serves as the handle.
+unsafe extern "C" fn create_domain(text: *const c_char) -> usize {
+    // SAFETY: NVTX takes a C string.
+    FxBuildHasher.hash_one(unsafe { name(text) }) as usize | 1
+}
 
 /// The label's number serves as the handle.
 unsafe extern "C" fn register(_: usize, text: *const c_char) -> usize {

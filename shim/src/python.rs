@@ -2,10 +2,11 @@
 //!
 //! A framework lets go of the GIL around its work, and CPython's functions for frames allocate, so
 //! the frames are read directly. They are this thread's own, and it is inside a call from the
-//! innermost, so none of them can change. A version that is not listed here is left alone.
+//! innermost, so none of them can change until Python ends and frees a daemon thread's. A version that is not listed here is left alone.
 
 use crate::os;
 use cuwhy_format::definition::{Line, MOST_TEXT_BYTES};
+use std::mem::transmute;
 
 const MOST_FRAMES: usize = 512;
 const LONGEST_NAME: usize = MOST_TEXT_BYTES / 16;
@@ -50,6 +51,7 @@ pub struct Python {
     layout: &'static Layout,
     this_thread: unsafe extern "C" fn() -> usize,
     line_at: unsafe extern "C" fn(usize, i32) -> i32,
+    is_ending: unsafe extern "C" fn() -> i32,
     code_type: usize,
 }
 
@@ -64,17 +66,27 @@ impl Python {
     /// `Ok(None)` if the process holds no Python.
     pub fn find() -> Result<Option<Self>, &'static str> {
         const UNKNOWN: &str = "this build of Python is not known, so its sites are native ones";
-        let [Some(this_thread), Some(line_at), Some(code_type), version, since_3_10, odd @ ..] =
-            os::loader::python_symbols([
-                "PyGILState_GetThisThreadState",
-                "PyCode_Addr2Line",
-                "PyCode_Type",
-                "Py_Version",
-                "Py_NewRef",
-                // Only a free-threaded build has the first, and one that traces references the second.
-                "_Py_DecRefShared",
-                "PyModule_Create2TraceRefs",
-            ])
+        let [
+            Some(this_thread),
+            Some(line_at),
+            Some(code_type),
+            ending,
+            ending_before_3_13,
+            version,
+            since_3_10,
+            odd @ ..,
+        ] = os::loader::python_symbols([
+            "PyGILState_GetThisThreadState",
+            "PyCode_Addr2Line",
+            "PyCode_Type",
+            "Py_IsFinalizing",
+            "_Py_IsFinalizing",
+            "Py_Version",
+            "Py_NewRef",
+            // Only a free-threaded build has the first, and one that traces references the second.
+            "_Py_DecRefShared",
+            "PyModule_Create2TraceRefs",
+        ])
         else {
             return Ok(None);
         };
@@ -84,14 +96,20 @@ impl Python {
         let version = version.map(|version| version >> 16).or(since_3_10.map(|_| 0x30a));
         let layout = LAYOUTS.iter().find(|layout| version == Some(0x300 + layout.minor));
         let layout = layout.filter(|_| is_final && odd == [None; 2]).ok_or(UNKNOWN)?;
+        let is_ending = ending.or(ending_before_3_13).ok_or(UNKNOWN)?;
         type ThisThread = unsafe extern "C" fn() -> usize;
         type LineAt = unsafe extern "C" fn(usize, i32) -> i32;
+        type IsEnding = unsafe extern "C" fn() -> i32;
         // SAFETY: these are the functions of those names.
-        let (this_thread, line_at) = unsafe {
-            use std::mem::transmute;
-            (transmute::<usize, ThisThread>(this_thread), transmute::<usize, LineAt>(line_at))
-        };
-        Ok(Some(Self { layout, this_thread, line_at, code_type }))
+        Ok(Some(unsafe {
+            Self {
+                layout,
+                this_thread: transmute::<usize, ThisThread>(this_thread),
+                line_at: transmute::<usize, LineAt>(line_at),
+                is_ending: transmute::<usize, IsEnding>(is_ending),
+                code_type,
+            }
+        }))
     }
 
     /// The innermost line of the user's own code, or else the innermost of all.
@@ -102,12 +120,16 @@ impl Python {
         let layout = self.layout;
         // SAFETY: each offset is that of a field in this version, and each object is alive.
         unsafe {
-            let follow =
-                |object, offset| Some(field::<usize>(object, offset)).filter(|it| *it != 0);
+            let follow = |object, offset| {
+                ((self.is_ending)() == 0)
+                    .then(|| field::<usize>(object, offset))
+                    .filter(|it| *it != 0)
+            };
             let state = Some((self.this_thread)()).filter(|state| *state != 0)?;
             let innermost = layout.innermost.iter().try_fold(state, |at, step| follow(at, *step));
             let frames = std::iter::successors(innermost, |frame| follow(*frame, layout.previous));
-            let mut lines = frames.take(MOST_FRAMES).filter_map(|frame| {
+            let frames = frames.take(MOST_FRAMES).take_while(|_| (self.is_ending)() == 0);
+            let mut lines = frames.filter_map(|frame| {
                 layout
                     .owner
                     .is_none_or(|(at, first)| field::<u8>(frame, at) < first)

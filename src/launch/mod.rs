@@ -31,12 +31,18 @@ use watch::Watch;
 /// How often the record is written while the program runs, for a report made meanwhile.
 const SAVE_PERIOD: Duration = Duration::from_secs(2);
 
+/// NVTX's own variable, which names the library that hears of its ranges.
+const NVTX_INJECTION: &str = "NVTX_INJECTION64_PATH";
+
 /// The options of a recording. Each that the shim takes has a `CUWHY_*` variable, for use without a launcher.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Recording {
     /// How to time work on the GPU: sampled, exact (through CUPTI) or off [default: sampled]
     #[arg(long, value_name = "MODE", env = settings::GPU, value_parser = GpuTiming::parse)]
     pub gpu: Option<GpuTiming>,
+    /// Listen to NVTX ranges, which name phases and frames. The program can tell, and may slow down
+    #[arg(long)]
+    pub nvtx: bool,
     /// The most that each process's trace may take, such as 64M [default: 128M].
     #[arg(long, value_name = "SIZE", env = settings::MAX_SIZE, value_parser = settings::parse_max_size)]
     pub max_size: Option<u64>,
@@ -110,7 +116,8 @@ fn instrument(
         command.env_remove(settings::CURE);
     }
     // A profiler that listens to NVTX already keeps it.
-    command.envs(env::var_os(settings::NVTX).is_none().then_some((settings::NVTX, &shim)));
+    let listens = options.nvtx && env::var_os(NVTX_INJECTION).is_none();
+    command.envs(listens.then_some((NVTX_INJECTION, &shim)));
     command.envs(options.gpu.map(|gpu| (settings::GPU, GpuTiming::NAMES[gpu as usize])));
     command.envs(options.max_size.map(|size| (settings::MAX_SIZE, size.to_string())));
     command.envs(options.share.then_some((settings::SHARE, "1")));

@@ -24,8 +24,9 @@ pub fn find(case: &mut Case) -> Option<()> {
     let keeps_growing = levels.array_windows().all(|[a, b]| {
         (b.device_bytes - a.device_bytes).share_of(growth) >= LEAST_PACE / PARTS as f64
     });
-    let [made, freed] = [Kind::Allocate(Memory::Device), Kind::Free(Memory::Device)]
-        .map(|kind| case.looped(|it| it.function.kind == kind));
+    let [made, freed] =
+        [[Kind::Allocate(Memory::Device), Kind::Map], [Kind::Free(Memory::Device), Kind::Unmap]]
+            .map(|kinds| case.looped(|it| kinds.contains(&it.function.kind)));
     let kept = made.all.count - freed.all.count;
     (keeps_growing && growth >= LEAST_GROWTH && kept >= FEWEST_KEPT).then_some(())?;
     let rate = growth.times(Nanos::millis(1000).share_of(last.at - first.at));

@@ -98,7 +98,7 @@ pub fn read(path: &Path, selection: &Selection) -> Result<Trace> {
     let has_frames = trace.processes.iter().any(|process| process.frames.is_some());
     ensure!(
         has_frames || frame.is_none(),
-        "no kernel, call or NVTX range named {} occurs more than once",
+        "no kernel, call or NVTX range named {} occurs more than once (ranges need run --nvtx)",
         frame.unwrap_or_default()
     );
     Ok(trace)

@@ -239,6 +239,7 @@ fn show_tables(screen: &mut Screen, report: &Report) {
     let phases = report
         .phases
         .iter()
+        .flatten()
         .map(|it| [it.name.clone(), it.count.to_string(), it.total_ns.to_string()]);
     screen.table(["Phase", "count", "total"], phases.take(ROWS));
     let calls =

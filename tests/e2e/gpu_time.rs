@@ -57,3 +57,25 @@ fn what_is_off_or_missing_is_not_shown_as_zero() {
     assert_eq!(lab.report().kernel("advance")["gpu_timing"], "sampled");
     assert_contains!(lab.report().coverage("gpu-time"), "partial: times are sampled, because");
 }
+
+#[test]
+fn memory_goes_with_its_context_and_a_capture_with_its_stream() {
+    let lab = Lab::new();
+    let report = scene(&lab, &["jobs", "60", "5000"]);
+    assert!(number(&report["processes"][0]["peak_device_bytes"]) < 64 << 20);
+    assert!(!report.has("device-leak"));
+    assert_eq!(scene(&lab, &["abandons"]).kernel("advance")["gpu_timing"], "sampled");
+}
+
+#[test]
+fn a_program_with_a_profiler_of_its_own_keeps_its_records() {
+    let lab = Lab::new();
+    lab.library("course/cupti.c", "libcupti.so.13", "");
+    let program = lab.program("course/cupti.c", "-l:libcupti.so.13");
+    for order in ["early", "late"] {
+        lab.clear();
+        let output = succeed(lab.launched_with(&["--gpu=exact"], &program).arg(order));
+        assert_eq!(stdout(&output), "1 buffer\n");
+        assert_contains!(lab.report().coverage("gpu-time"), "partial: times are sampled, because");
+    }
+}

@@ -115,6 +115,14 @@ fn a_capture_on_another_thread_survives() {
 }
 
 #[test]
+fn a_capture_begun_by_a_thread_that_cannot_be_recorded_survives() {
+    let lab = Lab::new();
+    let script = format!("ulimit -f 1024; exec {}", hazard(&lab, "slotless", ""));
+    assert_eq!(stdout(&lab.unchanged(&["sh", "-c", &script])), "0 0\n");
+    assert_eq!(lab.report().kernel("nothing")["captured"], 1);
+}
+
+#[test]
 fn cupti_is_left_free_for_other_tools() {
     let lab = Lab::new();
     let program = lab.program("launches.c", "");

@@ -156,7 +156,11 @@ impl Lab {
 
     /// Under `cuwhy run`.
     pub fn launched(&self, program: &str) -> Command {
-        self.cuwhy(&["run", "-o", &self.trace(), "--", program])
+        self.launched_with(&[], program)
+    }
+
+    pub fn launched_with(&self, options: &[&str], program: &str) -> Command {
+        self.cuwhy(&[&["run", "-o", &self.trace()], options, &["--", program]].concat())
     }
 
     #[track_caller]

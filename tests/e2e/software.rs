@@ -155,6 +155,7 @@ fn a_call_is_placed_at_the_users_line_of_python() {
     let framework =
         "import ctypes\ndef allocate():\n    ctypes.CDLL('libcuda.so.1').cuMemAlloc_v2(None, 4)\n";
     std::fs::write(format!("{packages}/framework.py"), framework).unwrap();
+    let daemon = lab.library("course/daemon.c", "libdaemon.so", "");
     let others = std::env::var("TEST_PYTHONS").unwrap_or_default();
     for python in others.split_terminator(':').chain(["python3"]) {
         let report = lab.record(&[python, source("course/lines.py").to_str().unwrap(), &packages]);
@@ -162,5 +163,6 @@ fn a_call_is_placed_at_the_users_line_of_python() {
         assert_eq!(site["function"], "größe", "{python}");
         assert_eq!(site["line"], 12, "{python}");
         assert_contains!(site["file"], "lines.py");
+        lab.record(&[python, source("course/daemon.py").to_str().unwrap(), &daemon]);
     }
 }

@@ -201,12 +201,17 @@ fn nvtx_ranges_name_phases_and_frames() {
     let lab = Lab::new();
     let headers = format!("-I{}/nvtx/nvidia/cu13/include", std::env::var("TEST_TOOLS").unwrap());
     let program = lab.program("course/ranges.c", &headers);
+    succeed(&mut lab.launched(&program));
+    assert!(lab.report()["phases"].is_null());
+    lab.clear();
     assert_eq!(
-        stdout(&succeed(&mut lab.launched(&program))),
+        stdout(&succeed(&mut lab.launched_with(&["--nvtx"], &program))),
         stdout(&succeed(&mut lab.bare(&program)))
     );
     let report =
         Report::from(&mut lab.cuwhy(&["report", "trace", "--format=json", "--frame", "step"]));
+    let time = |name| number(&report.entry("phases", "name", name)["total_ns"]);
+    assert!(time("begun later") > time("ended first"));
     for (name, count) in [("epoch", 1), ("step #", 20), ("conv2d", 60)] {
         let phase = report.entry("phases", "name", name);
         assert!(phase["count"] == count && number(&phase["total_ns"]) >= 30_000_000, "{phase}");

@@ -12,8 +12,6 @@ pub const GPU: &str = "CUWHY_GPU";
 /// Set by `cuwhy prove` alone: [`CACHE_QUERIES`], or a variable to unset as CUDA starts.
 pub const CURE: &str = "CUWHY_CURE";
 pub const CACHE_QUERIES: &str = "cache-queries";
-/// NVTX's own variable, which names the library that hears of its ranges.
-pub const NVTX: &str = "NVTX_INJECTION64_PATH";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum GpuTiming {

@@ -81,7 +81,7 @@ impl Decoder {
     /// handle can have changed since, and nothing is being captured.
     #[inline(always)]
     pub fn recent_launch(&self, express: &Express) -> Option<&Known> {
-        let is_settled = (self.live.epoch.get() ^ self.epoch) | self.live.captures.get() == 0;
+        let is_settled = (self.live.epoch.get() ^ self.epoch) | self.live.captures.count.get() == 0;
         is_settled.then(|| self.launches.recent(&express.signature(self.context_number)))?
     }
 
@@ -114,7 +114,7 @@ impl Decoder {
 
     #[inline(always)]
     pub fn is_captured(&self, stream: u64) -> bool {
-        self.live.captures.get() != 0 && driver::is_capturing(stream)
+        self.live.captures.count.get() != 0 && driver::is_capturing(stream)
     }
 
     #[inline(always)]

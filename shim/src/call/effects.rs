@@ -1,16 +1,14 @@
-//! Keeps up with what a call changes: contexts, modules, handles, graphs, captures and memory.
+//! Keeps up with what a call changes: the thread's context, modules, handles, graphs and memory.
 
 use super::decoder::Decoder;
 use super::handles::Origin;
 use super::thread::Thread;
 use super::work::Work;
-use super::{allocations, failures, graphs, images, labels};
+use super::{allocations, graphs, images, labels};
+use crate::cold;
 use crate::cpu::frame::Frame;
-use crate::trace::Trace;
-use crate::{cold, driver, gpu};
-use cuwhy_format::api::status::{CAPTURE_INVALIDATED, SUCCESS};
+use cuwhy_format::api::status::SUCCESS;
 use cuwhy_format::api::{Direction, Kind, Layer, Memory, Thing};
-use cuwhy_format::definition::Definition;
 use cuwhy_format::event::Detail;
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
@@ -21,12 +19,11 @@ impl Thread {
     pub(super) fn prepare(&mut self, frame: &Frame) {
         let (hook, live) = (frame.hook, self.decoder.live);
         match hook.kind {
-            Kind::Init => crate::cures::before_start(),
-            Kind::EndContext => live.gpu.destroy_events(),
             kind if kind.is_wait() => self.account.pulse.before_wait(),
             _ if hook.variant.is_none() => {}
             Kind::Launch(_) | Kind::Copy(_) | Kind::Fill => drop(self.open_bracket(frame)),
             Kind::Free(Memory::Device) => drop(allocations::remove(live, frame.register(0))),
+            Kind::Unmap => allocations::remove_range(live, frame.register(0), frame.register(1)),
             _ => {}
         }
     }
@@ -42,13 +39,6 @@ impl Thread {
     ) {
         let live = self.decoder.live;
         match frame.hook.kind {
-            // A capture that was broken ends all the same.
-            Kind::EndCapture
-                if frame.hook.layer == Layer::Driver
-                    && matches!(status, SUCCESS | CAPTURE_INVALIDATED) =>
-            {
-                live.captures.add_shared(live.captures.get().min(1).wrapping_neg())
-            }
             _ if status != SUCCESS => {}
             Kind::Launch(_) | Kind::State => {}
             Kind::SetContext => self.decoder.forget_context(),
@@ -80,14 +70,12 @@ impl Thread {
             decoder.recent_handles.note(made(), origin, frame.register(1), ticks);
         };
         match hook.kind {
-            Kind::Destroy(Thing::Module) | Kind::EndContext => live.epoch.add_shared(1),
             Kind::Plan(form) => {
                 // SAFETY: the call has succeeded.
                 work.detail = Detail::Labelled(unsafe { labels::plan(frame, form) }?)
             }
             _ if hook.layer != Layer::Driver => {}
             Kind::Init => self.decoder.forget_context(),
-            Kind::BeginCapture => live.captures.add_shared(1),
             _ if hook.variant.is_none() => {}
             Kind::Copy(_)
                 if work.is_async && work.detail.transfer()?.0.direction != Direction::ToHost => {}
@@ -96,6 +84,7 @@ impl Thread {
             Kind::Allocate(Memory::Device) if !self.decoder.is_captured(work.stream?) => {
                 allocations::add(live, made(), work.detail.transfer()?.1)?
             }
+            Kind::Map => allocations::add(live, frame.register(0), frame.register(1))?,
             Kind::Create(Thing::Executable) => {
                 graphs::list(&mut self.decoder, made(), frame.register(1))?
             }
@@ -126,24 +115,5 @@ impl Thread {
             _ => {}
         }
         Some(())
-    }
-}
-
-/// Once the driver has started: notes its version and settings, listens to its explanations, and
-/// begins to time the GPU.
-#[cold]
-pub fn greet_driver() {
-    let is_first = cold::with(|shared| {
-        Some(!std::mem::replace(&mut shared.loader.driver.as_mut()?.is_greeted, true))
-    });
-    if is_first == Some(true) {
-        let _errno = crate::os::thread::SavedErrno::now();
-        driver::listen_to_log(failures::on_log);
-        let version = driver::version();
-        cold::with(|shared| {
-            version.inspect(|version| shared.note(Definition::DriverVersion(*version)));
-            shared.trace().map(Trace::note_settings)
-        });
-        gpu::start();
     }
 }

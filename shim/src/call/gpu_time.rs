@@ -11,7 +11,7 @@ use super::work::{Work, actual_stream};
 use crate::cpu::clock;
 use crate::cpu::frame::Frame;
 use crate::gpu::bracket::{Open, Target};
-use crate::{cold, hooks};
+use crate::{cold, driver, hooks};
 use cuwhy_format::api::{Kind, LaunchForm, Size, Variant};
 use cuwhy_format::event::Detail;
 use cuwhy_format::timing::{SHORT_NS, Sums, Timed, Timing};
@@ -65,6 +65,11 @@ pub struct GpuSampler {
 impl GpuSampler {
     pub fn new(gates: &'static Gates, seed: u64) -> Self {
         Self { gates, due: None, plans: FxHashMap::default(), random: Random::new(seed) }
+    }
+
+    #[inline(always)]
+    pub fn bracket_began(&self, frame: &Frame) -> Option<u64> {
+        Some(self.due.as_ref().filter(|due| due.depth == frame.depth())?.bracket.as_ref()?.began)
     }
 }
 
@@ -130,7 +135,7 @@ impl Thread {
         }
         let is_sampling = live.gpu.is_sampling.get() != 0;
         gate.set(if is_sampling { 0 } else { i16::MAX });
-        (is_sampling && live.captures.get() == 0).then_some(())?;
+        (is_sampling && live.captures.count.get() == 0).then_some(())?;
         gate.set(GAP_AFTER_MISS);
         // SAFETY: `submission` has read the configuration.
         let overlaps = frame.hook.kind == Kind::Launch(LaunchForm::Config)
@@ -145,8 +150,10 @@ impl Thread {
         // Asks for the queue now, so that the device is known before the first query.
         self.decoder.queue(stream);
         let is_transfer = !matches!(frame.hook.kind, Kind::Launch(_));
-        let bracket =
-            can_afford.then(|| Open::new(&live.gpu, context, stream, is_transfer)).flatten();
+        // A capture may have been begun by a function that is newer than the table.
+        let bracket = (can_afford && !driver::is_capturing(stream))
+            .then(|| Open::new(&live.gpu, context, stream, is_transfer))
+            .flatten();
         self.gpu.due = Some(Due { depth: frame.depth(), gate: index, bracket });
         Some(())
     }
@@ -196,11 +203,7 @@ impl Thread {
         let GpuSampler { plans, random, .. } = &mut self.gpu;
         if !plans.contains_key(&timed) {
             cold::with_trace(|trace| {
-                remember(
-                    plans,
-                    timed,
-                    Plan { timing: trace.timing(timed), launched: 1, weight: 1 },
-                );
+                remember(plans, timed, Plan { timing: trace.timing(timed), launched: 1, weight: 1 });
                 Some(())
             });
         }

@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 
 const KERNEL_NODE: u32 = 0;
 const CHILD_GRAPH_NODE: u32 = 4;
+const CONDITIONAL_NODE: u32 = 13;
 const MOST_NODES: usize = 64 << 10;
 /// So that the list fits in one definition.
 const MOST_LAUNCHES: usize = 3 << 10;
@@ -90,6 +91,7 @@ fn visit_node(
                 let child = driver::ask(|child| raw::cuGraphChildGraphNodeGetGraph(node, child))?;
                 visit(decoder, child, depth.checked_sub(1)?, launches)
             }
+            CONDITIONAL_NODE => None,
             _ => Some(()),
         }
     }

@@ -4,6 +4,7 @@
 mod account;
 mod allocations;
 mod arguments;
+pub mod captures;
 mod decoder;
 mod effects;
 pub mod express;
@@ -20,6 +21,7 @@ mod proc_address;
 mod pulse;
 mod rows;
 mod sampling;
+mod shared_effects;
 pub mod thread;
 mod timeline;
 mod work;
@@ -78,6 +80,9 @@ impl Entry {
 /// Returns how many stack words the real function is to be given.
 #[inline(never)]
 pub extern "C" fn enter(frame: &mut Frame) -> usize {
+    if shared_effects::apply_to(frame.hook.kind) {
+        shared_effects::before(frame);
+    }
     let entry = if frame.hook.layer == Layer::Gl && !thread::has_trace() {
         Some(Entry::untimed(Mode::Ignored, false))
     } else {
@@ -107,7 +112,7 @@ pub extern "C" fn leave(frame: &Frame, result: u64) -> u64 {
     match (hook.kind, hook.layer, status) {
         (Kind::ProcAddress, Layer::Gl, _) => return proc_address::wrap_gl(frame, result),
         (Kind::ProcAddress, Layer::Driver, SUCCESS) => drop(proc_address::wrap_result(frame)),
-        (Kind::Init, Layer::Driver, SUCCESS) => effects::greet_driver(),
+        (kind, ..) if shared_effects::apply_to(kind) => drop(shared_effects::after(frame, status)),
         _ => {}
     }
     result
@@ -158,7 +163,7 @@ impl Thread {
         }
         self.prepare(frame);
         if mode == Mode::Timed {
-            self.start_timing(hook, nested)
+            self.start_timing(frame, nested)
         } else {
             Entry::untimed(mode, nested)
         }
@@ -180,18 +185,19 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn start_timing(&mut self, hook: &Hook, nested: bool) -> Entry {
+    fn start_timing(&mut self, frame: &Frame, nested: bool) -> Entry {
         let callers_nested_ticks = replace(&mut self.nested_ticks, 0);
-        let start = clock::now();
+        // A full queue blocks a bracket's events in place of the call, so they are timed with it.
+        let start = self.gpu.bracket_began(frame).unwrap_or_else(clock::now);
         if !nested {
-            self.account.begin(hook.function, start);
+            self.account.begin(frame.hook.function, start);
         }
         Entry { mode: Mode::Timed, nested, start, callers_nested_ticks }
     }
 
     #[inline(always)]
     fn leave(&mut self, entry: Entry, end: u64, frame: &Frame, status: u32) {
-        let hook = frame.hook;
+        let (hook, is_bracketed) = (frame.hook, self.gpu.bracket_began(frame).is_some());
         let mut work = match hook.layer {
             _ if hook.kind == Kind::Poll => Work::polling(hook, frame.register(0)),
             Layer::Driver => self.close_bracket(
@@ -202,6 +208,7 @@ impl Thread {
             _ if entry.nested || entry.mode == Mode::Transparent => Work::NONE,
             _ => self.outermost.work,
         };
+        let end = if is_bracketed { clock::now() } else { end };
         self.apply_effects(frame, status, entry.start..end, &mut work);
         let attribute = sampling::attribute(frame);
         self.conclude(entry, end, hook, Outcome { status, work, caller: frame.caller, attribute });

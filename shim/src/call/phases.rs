@@ -18,8 +18,8 @@ const DEEPEST: usize = 32;
 
 #[derive(Default)]
 pub struct Phases {
-    /// The label, the start and the thread's submissions by then.
-    open: [(u32, u64, u64); DEEPEST],
+    /// The domain, the label, the start and the thread's submissions by then.
+    open: [(usize, u32, u64, u64); DEEPEST],
     pub depth: usize,
     labels: FxHashMap<u64, u32>,
 }
@@ -42,16 +42,24 @@ impl Phases {
 }
 
 impl Thread {
-    pub fn push_phase(&mut self, label: u32) {
+    pub fn push_phase(&mut self, domain: usize, label: u32) {
         if let Some(open) = self.phases.open.get_mut(self.phases.depth) {
-            *open = (label, clock::now(), self.slot.ledger.submissions.get());
+            *open = (domain, label, clock::now(), self.slot.ledger.submissions.get());
         }
         self.phases.depth += 1;
     }
 
-    pub fn pop_phase(&mut self) -> Option<()> {
-        self.phases.depth = self.phases.depth.checked_sub(1)?;
-        let (label, start, earlier) = *self.phases.open.get(self.phases.depth)?;
+    /// Each domain has a stack of its own.
+    pub fn pop_phase(&mut self, domain: usize) -> Option<()> {
+        let Phases { open, depth, .. } = &mut self.phases;
+        let Some(open) = open.get_mut(..*depth) else {
+            *depth -= 1;
+            return None;
+        };
+        let index = open.iter().rposition(|(owner, ..)| *owner == domain)?;
+        let (_, label, start, earlier) = open[index];
+        open[index..].rotate_left(1);
+        *depth -= 1;
         let submissions = self.slot.ledger.submissions.get() - earlier;
         self.note_phase(label, start, clock::now().saturating_sub(start), submissions);
         Some(())

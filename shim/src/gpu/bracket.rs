@@ -35,7 +35,7 @@ pub struct Open {
     was_idle: bool,
     /// For work that may finish inside its call: how often the thread had been preempted.
     preemptions: Option<u64>,
-    began: u64,
+    pub began: u64,
     opened: u64,
 }
 

@@ -2,14 +2,14 @@
 
 use crate::live::Live;
 use crate::trace::Trace;
-use crate::{cold, live, os};
+use crate::{cold, hooks, live, os};
 use cuwhy_format::api::Direction;
 use cuwhy_format::definition::{Launch, Shape, Target};
 use cuwhy_format::event::{LARGE_BYTES, Route};
 use cuwhy_format::timing::Timed;
 use std::ffi::{CStr, c_char};
 use std::mem::transmute;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 const COPY: u32 = 1;
 const CONCURRENT_KERNEL: u32 = 10;
@@ -19,7 +19,12 @@ const BUFFER_BYTES: usize = 1 << 20;
 /// So that a program which is killed, or is still running, has most of its records read.
 const FLUSH_MS: u32 = 500;
 
+const KINDS: [u32; 2] = [CONCURRENT_KERNEL, COPY];
+
 static NEXT_RECORD: AtomicUsize = AtomicUsize::new(0);
+static DISABLE: AtomicUsize = AtomicUsize::new(0);
+/// Whether the program has asked for the records itself.
+static IS_CLAIMED: AtomicBool = AtomicBool::new(false);
 
 /// The fields that `CUpti_ActivityKernel5` and every later version have in the same places.
 #[repr(C)]
@@ -60,17 +65,21 @@ pub fn start() -> Result<(), &'static str> {
     // SAFETY: these are CUPTI's functions. Each takes integers and pointers, and ignores the spare.
     let call = |name, arguments: [usize; 3]| unsafe {
         type Function = unsafe extern "C" fn(usize, usize, usize) -> u32;
-        let function = transmute::<usize, Function>(library.symbol(name).ok_or(MISSING)?);
+        let address = library.symbol(name).ok_or(MISSING)?;
+        let function = transmute::<usize, Function>(hooks::behind(address).unwrap_or(address));
         (function(arguments[0], arguments[1], arguments[2]) == 0).then_some(()).ok_or(TAKEN)
     };
     let address = |function: *const ()| function.expose_provenance();
     // Activity records go to whoever asked last, so the subscription shows whether it is free.
-    (!os::process::has_variable(c"CUDA_INJECTION64_PATH")).then_some(()).ok_or(TAKEN)?;
+    if IS_CLAIMED.load(Relaxed) || os::process::has_variable(c"CUDA_INJECTION64_PATH") {
+        return Err(TAKEN);
+    }
     call(c"cuptiSubscribe", [(&raw mut subscriber).expose_provenance(), address(ignore as _), 0])?;
     call(c"cuptiUnsubscribe", [subscriber, 0, 0])?;
     NEXT_RECORD.store(library.symbol(c"cuptiActivityGetNextRecord").ok_or(MISSING)?, Relaxed);
+    DISABLE.store(library.symbol(c"cuptiActivityDisable").ok_or(MISSING)?, Relaxed);
     call(c"cuptiActivityRegisterCallbacks", [address(lend as _), address(take as _), 0])?;
-    for kind in [CONCURRENT_KERNEL, COPY] {
+    for kind in KINDS {
         call(c"cuptiActivityEnable", [kind as usize, 0, 0])?;
     }
     let _optional = call(c"cuptiActivityFlushPeriod", [FLUSH_MS as usize, 0, 0]);
@@ -79,11 +88,30 @@ pub fn start() -> Result<(), &'static str> {
     Ok(())
 }
 
+/// Does nothing with an address of 0.
+///
+/// # Safety
+/// Any other must be a function of CUPTI's that takes one integer. CUPTI is never unloaded.
+unsafe fn call_with(function: usize, argument: u32) {
+    type Function = Option<unsafe extern "C" fn(u32) -> u32>;
+    // SAFETY: as the caller promises.
+    unsafe { transmute::<usize, Function>(function).map(|function| function(argument)) };
+}
+
 pub fn flush(live: &Live) {
-    type Flush = Option<unsafe extern "C" fn(u32) -> u32>;
-    // SAFETY: the address is 0 or that of `cuptiActivityFlushAll`, which is never unloaded.
-    unsafe {
-        transmute::<usize, Flush>(live.gpu.cupti_flush.get() as usize).map(|flush| flush(FORCED));
+    // SAFETY: it is 0 or `cuptiActivityFlushAll`.
+    unsafe { call_with(live.gpu.cupti_flush.get() as usize, FORCED) };
+}
+
+/// Takes back the shim's buffers, and leaves CUPTI to the program.
+pub fn stand_down() {
+    IS_CLAIMED.store(true, Relaxed);
+    if let Some(live) = live::get().filter(|live| live.gpu.cupti_flush.get() != 0) {
+        // SAFETY: it is `cuptiActivityDisable`.
+        KINDS.into_iter().for_each(|kind| unsafe { call_with(DISABLE.load(Relaxed), kind) });
+        flush(live);
+        live.gpu.cupti_flush.set(0);
+        super::note("times are sampled, because the program's own profiler took CUPTI over");
     }
 }
 

@@ -8,15 +8,16 @@ use crate::{cold, driver, live, os, settings};
 use cuwhy_format::definition::Area;
 use cuwhy_format::settings::GpuTiming;
 
+fn note(why: &str) -> Option<()> {
+    cold::with(|shared| {
+        shared.note_gap(Area::GpuTime, why.into());
+        Some(())
+    })
+}
+
 /// Called once the driver has started, and outside the thread's own recording.
 pub fn start() -> Option<()> {
     let (live, timing) = (live::get()?, settings::get()?.gpu);
-    let note = |why: &str| {
-        cold::with(|shared| {
-            shared.note_gap(Area::GpuTime, why.into());
-            Some(())
-        })
-    };
     match timing {
         Ok(GpuTiming::Off) => return note("--gpu is off"),
         Ok(GpuTiming::Exact) => drop(cupti::start().map_err(note)),

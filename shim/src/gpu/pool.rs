@@ -178,7 +178,9 @@ impl Gpu {
     #[cold]
     pub fn destroy_events(&self) {
         let Some(mut pool) = lock_within(&self.pool, PATIENCE) else {
-            return self.is_sampling.set(0);
+            self.is_sampling.set(0);
+            super::note("sampling stopped: a context ended while its events were in use");
+            return;
         };
         let is_driver_up = self.is_sampling.get() != 0;
         if is_driver_up && self.pending.get() != 0 {

@@ -12,7 +12,7 @@ pub fn page_bytes() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
-fn map(hint: usize, bytes: usize) -> Option<NonNull<u8>> {
+pub fn map(hint: usize, bytes: usize) -> Option<NonNull<u8>> {
     let (protection, flags) = (PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
     // SAFETY: without MAP_FIXED no existing mapping is touched.
     let start = unsafe { libc::mmap(hint as *mut _, bytes, protection, flags, -1, 0) };

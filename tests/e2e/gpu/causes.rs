@@ -20,7 +20,7 @@ fn the_real_driver_conforms() {
 #[ignore = "needs a GPU"]
 fn an_item_is_placed_at_its_python_line() {
     let (lab, _alone) = (Lab::real(), GPU.write());
-    let report = workload(&lab, "torch_item.py");
+    let report = workload(&lab, "torch_item.py", &["--nvtx"]);
     assert_eq!(report.problems(), ["sync-heavy"]);
     let finding = report.finding("sync-heavy");
     assert_contains!(finding["site"]["file"], "torch_item.py");
@@ -40,11 +40,11 @@ fn an_item_is_placed_at_its_python_line() {
 #[ignore = "needs a GPU"]
 fn generation_is_launch_bound_and_host_arrays_are_pageable() {
     let (lab, _alone) = (Lab::real(), GPU.write());
-    let report = workload(&lab, "transformers_generate.py");
+    let report = workload(&lab, "transformers_generate.py", &[]);
     // Some versions of PyTorch have cuDNN compile its attention for each new length.
     assert!(report.has("launch-bound") && !report.has("host-bound"), "{:#}", report["findings"]);
     assert!((299..=301).contains(&number(&report["frames"]["count"])), "{}", report["frames"]);
-    assert!(workload(&lab, "numba_stencil.py").has("pageable-copy"));
+    assert!(workload(&lab, "numba_stencil.py", &[]).has("pageable-copy"));
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn generation_is_launch_bound_and_host_arrays_are_pageable() {
 fn libraries_ranges_and_profiled_parts_are_seen() {
     let (lab, _shared) = (Lab::real(), GPU.read());
     let program = nvcc(&lab, "gpu/libraries.cu", "program", "-lcufft -lcublas -lcurand");
-    succeed(&mut lab.launched(&program));
+    succeed(&mut lab.launched_with(&["--nvtx"], &program));
     let report = lab.report();
     for size in ["4096 C2C in batches of 2", "64x32 R2C in batches of 5"] {
         assert_eq!(report.entry("plans", "name", size)["count"], 3);

@@ -33,9 +33,10 @@ fn cupti_totals(lab: &Lab) -> Vec<u64> {
 
 /// Runs a script under `cuwhy run`, and prints the report for a person to read.
 #[track_caller]
-fn workload(lab: &Lab, script: &str) -> Report {
+fn workload(lab: &Lab, script: &str, options: &[&str]) -> Report {
     lab.clear();
-    let text = stderr(&succeed(lab.launched("python3").arg(source("gpu").join(script))));
+    let text =
+        stderr(&succeed(lab.launched_with(options, "python3").arg(source("gpu").join(script))));
     println!("{}", &text[text.rfind("cuwhy: ").unwrap()..]);
     lab.report()
 }

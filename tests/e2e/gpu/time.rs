@@ -84,7 +84,7 @@ fn global_capture_survives_other_threads_being_sampled() {
 #[ignore = "needs a GPU"]
 fn a_compiled_models_replays_appear_as_work() {
     let (lab, _alone) = (Lab::real(), GPU.write());
-    let report = workload(&lab, "torch_compile.py");
+    let report = workload(&lab, "torch_compile.py", &[]);
     let graph = &report["graphs"][0];
     assert!(number(&graph["launches"]) > 1990 && number(&graph["kernels"]) >= 4, "{graph}");
     assert!(number(&graph["gpu_ns"]) * 2 > number(&report["working_ns"]), "{graph}");

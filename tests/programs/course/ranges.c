@@ -17,5 +17,8 @@ int main(void) {
         nvtxRangePop();
     }
     nvtxRangeEnd(whole);
+    attributes.message.registered = nvtxDomainRegisterStringA(domain, "begun later");
+    nvtxRangePushA("ended first"), nvtxDomainRangePushEx(domain, &attributes);
+    nvtxRangePop(), usleep(50000), nvtxDomainRangePop(domain);
     printf("%d %d\n", nvtxRangePop(), nvtxRangePop());
 }

@@ -1,7 +1,7 @@
 // Usage: scenes SCENE [FRAMES [KERNEL_US [HOST_US]]]. Frame loops with something more to them.
 #include "gpu.h"
 
-int cuDevicePrimaryCtxRelease_v2(int);
+int cuStreamDestroy_v2(Handle);
 
 static void compute(double us) { for (double until = now_ns() + us * 1000; now_ns() < until;) {} }
 
@@ -15,6 +15,7 @@ int main(int count, char **arguments) {
     if (IS("blocking")) setenv("CUDA_LAUNCH_BLOCKING", "1", 1);
     start_gpu();
     OK(cuStreamCreate(&stream, 0));
+    if (IS("abandons")) OK(cuStreamBeginCapture_v2(stream, 2) || cuStreamDestroy_v2(stream));
     if (IS("server")) compute(400000), OK(launch(load_kernel("load_weights", &module), 0));
     for (int i = 0; i < frames; i++) {
         if (IS("server") && i % 25 == 24) usleep(300000);
@@ -31,6 +32,8 @@ int main(int count, char **arguments) {
         if (IS("prints")) printf("%1000d\n", i), fprintf(stderr, "and %d\n", i);
         if (IS("fails")) cuLaunchKernel(nothing, 1, 1, 1, 2048, 1, 1, 0, 0, 0, 0);
         if (IS("reset") && i % 10 == 9) OK(launch_busy(1, 0) || cuDevicePrimaryCtxReset_v2(0)), advance = 0;
+        if (IS("jobs")) TIMES(4) OK(cuMemAlloc_v2(&counters, (8 << 20) + i * 65536));
+        if (IS("jobs")) OK(cuDevicePrimaryCtxReset_v2(0)), advance = 0;
         if (IS("loader")) {
             if (!fork()) compute(host_us), _exit(0);
             wait(0);

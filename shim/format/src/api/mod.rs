@@ -64,6 +64,8 @@ pub enum Memory {
     Device,
     /// Pinned.
     Host,
+    /// On the device, and in use for as long as it is mapped.
+    Unmapped,
 }
 
 /// What a program should make once and keep.
@@ -130,6 +132,10 @@ pub enum Kind {
     Swap,
     /// Starts or stops the part of the run that the program wants profiled.
     Profile(bool),
+    Map,
+    Unmap,
+    /// Asks for CUPTI's activity records, which go to whoever asked last.
+    ClaimCupti,
 }
 
 impl Kind {
@@ -261,6 +267,7 @@ pub mod status {
     pub const NOT_FOUND: u32 = 500;
     pub const NOT_READY: u32 = 600;
     pub const CAPTURE_INVALIDATED: u32 = 901;
+    pub const CAPTURE_UNJOINED: u32 = 904;
 
     /// Whether the status poisons the context, so that every later call repeats it.
     pub fn is_sticky(status: u32) -> bool {

@@ -10,7 +10,7 @@ pub const CELLS_USED: usize = 604;
 
 /// Every known function, sorted by name.
 #[rustfmt::skip]
-pub static FUNCTIONS: [Function; 899] = [
+pub static FUNCTIONS: [Function; 900] = [
     f("cuArray3DCreate", Driver, Allocate(Device), None, 0, &[v(2000, None, Undecoded), v(3020, None, Undecoded)]),
     f("cuArray3DGetDescriptor", Driver, Other, None, 0, &[v(2000, None, Undecoded), v(3020, None, Undecoded)]),
     f("cuArrayCreate", Driver, Allocate(Device), None, 0, &[v(2000, None, Undecoded), v(3020, None, Undecoded)]),
@@ -290,7 +290,7 @@ pub static FUNCTIONS: [Function; 899] = [
     f("cuMemAllocManaged", Driver, Allocate(Device), None, 0, &[v(6000, None, Count(1, 1))]),
     f("cuMemAllocPitch", Driver, Allocate(Device), None, 0, &[v(2000, None, Undecoded), v(3020, None, Area(2, 1))]),
     f("cuMemBatchDecompressAsync", Driver, Other, None, 0, &[v(12060, Some(4), Undecoded)]),
-    f("cuMemCreate", Driver, Allocate(Device), None, 0, &[v(10020, None, Count(1, 1))]),
+    f("cuMemCreate", Driver, Allocate(Unmapped), None, 0, &[v(10020, None, Count(1, 1))]),
     f("cuMemDiscardAndPrefetchBatchAsync", Driver, Other, None, 2, &[v(13000, Some(7), Undecoded)]),
     f("cuMemDiscardBatchAsync", Driver, Other, None, 0, &[v(13000, Some(4), Undecoded)]),
     f("cuMemExportToShareableHandle", Driver, Other, None, 0, &[v(10020, None, Undecoded)]),
@@ -311,7 +311,7 @@ pub static FUNCTIONS: [Function; 899] = [
     f("cuMemHostRegister", Driver, Allocate(Host), None, 0, &[v(4000, None, Count(1, 1)), v(6050, None, Count(1, 1))]),
     f("cuMemHostUnregister", Driver, Free(Host), None, 0, &[v(4000, None, Undecoded)]),
     f("cuMemImportFromShareableHandle", Driver, Other, None, 0, &[v(10020, None, Undecoded)]),
-    f("cuMemMap", Driver, Other, None, 0, &[v(10020, None, Undecoded)]),
+    f("cuMemMap", Driver, Map, None, 0, &[v(10020, None, Undecoded)]),
     f("cuMemMapArrayAsync", Driver, Other, None, 0, &[v(11010, Some(2), Undecoded)]),
     f("cuMemPoolCreate", Driver, Other, None, 0, &[v(11020, None, Undecoded)]),
     f("cuMemPoolDestroy", Driver, Other, None, 0, &[v(11020, None, Undecoded)]),
@@ -328,11 +328,11 @@ pub static FUNCTIONS: [Function; 899] = [
     f("cuMemPrefetchBatchAsync", Driver, Copy(Unknown), None, 2, &[v(13000, Some(7), List(1))]),
     f("cuMemRangeGetAttribute", Driver, Other, None, 0, &[v(8000, None, Undecoded)]),
     f("cuMemRangeGetAttributes", Driver, Other, None, 0, &[v(8000, None, Undecoded)]),
-    f("cuMemRelease", Driver, Free(Device), None, 0, &[v(10020, None, Undecoded)]),
+    f("cuMemRelease", Driver, Free(Unmapped), None, 0, &[v(10020, None, Undecoded)]),
     f("cuMemRetainAllocationHandle", Driver, Other, None, 0, &[v(11000, None, Undecoded)]),
     f("cuMemSetAccess", Driver, Other, None, 0, &[v(10020, None, Undecoded)]),
     f("cuMemSetMemPool", Driver, Other, None, 0, &[v(13000, None, Undecoded)]),
-    f("cuMemUnmap", Driver, Other, None, 0, &[v(10020, None, Undecoded)]),
+    f("cuMemUnmap", Driver, Unmap, None, 0, &[v(10020, None, Undecoded)]),
     f("cuMemcpy", Driver, Copy(Unknown), None, 0, &[v(4000, None, Count(2, 1))]),
     f("cuMemcpy2D", Driver, Copy(Unknown), None, 0, &[v(2000, None, Undecoded), v(3020, None, Copy2d)]),
     f("cuMemcpy2DAsync", Driver, Copy(Unknown), None, 0, &[v(2000, Some(1), Undecoded), v(3020, Some(1), Copy2d)]),
@@ -869,6 +869,7 @@ pub static FUNCTIONS: [Function; 899] = [
     f("cufftPlanMany", Library, Plan(Many), None, 5, &[]),
     f("cufftXtExec", Library, Execute, None, 0, &[]),
     f("cufftXtMakePlanMany", Library, Plan(Extended), None, 8, &[]),
+    f("cuptiActivityRegisterCallbacks", Library, ClaimCupti, None, 0, &[]),
     f("curandCreateGenerator", Library, Create(Generator), None, 0, &[]),
     f("curandDestroyGenerator", Library, Destroy(Generator), None, 0, &[]),
     f("curandGenerateSeeds", Library, Create(Generator), None, 0, &[]),
