@@ -134,10 +134,13 @@ class Diagnosis:
 
 def diagnose(stage: Stage, fault: Fault, runs: int) -> Diagnosis:
     saved = stage.bare_ns(fault.faulty, runs) - stage.bare_ns(fault.cured, runs)
-    faulty, cured = (
-        stage.ask("report", stage.record(form)) for form in (fault.faulty, fault.cured)
+    *faulty, cured = (
+        stage.ask("report", stage.record(form)) for form in [fault.faulty] * runs + [fault.cured]
     )
-    first: Any = next(iter(faulty["findings"]), {"id": "nothing", "lost_ns": None})
+    nothing: Any = {"id": "nothing", "lost_ns": None}
+    firsts = [next(iter(report["findings"]), nothing) for report in faulty]
+    wrong = [it for it in firsts if it["id"] != fault.finding]
+    first = wrong[0] if wrong else sorted(firsts, key=lambda it: it["lost_ns"] or 0)[runs // 2]
     return Diagnosis(saved, first["id"], first["lost_ns"], [it["id"] for it in cured["findings"]])
 
 

@@ -114,6 +114,11 @@ impl<'a> Case<'a> {
         weigh(time, self.working, "working time")
     }
 
+    /// For time that the GPU only seemed to be busy in.
+    pub fn count_as_idle(&mut self, time: Nanos) {
+        self.idle_left += time;
+    }
+
     /// Weighs time on the host, and takes it from what later rules can claim.
     pub fn claim(&mut self, time: Nanos) -> Option<Loss> {
         let loss = self.weigh(time.min(self.idle_left))?;

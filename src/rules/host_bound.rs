@@ -21,9 +21,6 @@ fn is_anyone_computing(case: &Case, thread: &Thread) -> bool {
 
 pub fn find(case: &mut Case) -> Option<()> {
     let thread = case.lead()?;
-    let between = thread.pace.work.as_ref();
-    let work =
-        thread.looped(OwnCode).times(between.map_or(0.0, |it| it.share) + thread.pace.unseen_share);
     // Threads that take turns, such as a forward and a backward pass, each wait for the other.
     let others = case.process.feeding_threads().filter(|(_, other)| !std::ptr::eq(*other, thread));
     let fed_by_others: Nanos = others
@@ -31,6 +28,14 @@ pub fn find(case: &mut Case) -> Option<()> {
             other.spent.total() - other.spent[OwnCode].times(1.0 - other.pace.dispatch_share)
         })
         .sum();
+    let (between, fed_by_others) = match &thread.pace.work {
+        Some(costliest) if fed_by_others > costliest.time.times(0.5) => {
+            (thread.pace.lesser_work.as_ref(), fed_by_others - costliest.time)
+        }
+        work => (work.as_ref(), fed_by_others),
+    };
+    let work =
+        thread.looped(OwnCode).times(between.map_or(0.0, |it| it.share) + thread.pace.unseen_share);
     let loss = case.claim(work.times(thread.exposure(OwnCode)) - fed_by_others)?;
     let throttled = case
         .process

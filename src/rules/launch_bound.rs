@@ -10,6 +10,8 @@ use serde_json::json;
 const FEWEST_LAUNCHES: Count = Count(1000);
 /// A launch that takes longer than this is waiting for room in the queue.
 const LONGEST_LAUNCH: Nanos = Nanos::micros(20);
+/// What an empty kernel takes in a graph.
+const SHORTEST_NODE: Nanos = Nanos::micros(1);
 
 pub fn find(case: &mut Case) -> Option<()> {
     (!case.has(&["launch-blocking", "sync-heavy", "gpu-contention"])).then_some(())?;
@@ -30,9 +32,16 @@ pub fn find(case: &mut Case) -> Option<()> {
     let short = || case.process.launches.iter().filter(is_short);
     let count: Count = short().map(|it| it.looped).sum();
     let on_gpu: Nanos = short().filter_map(|it| Some(it.looped_gpu()?.total)).sum();
-    (count >= FEWEST_LAUNCHES && count.share_of(launches.all.count) >= 0.5).then_some(())?;
+    let replayed: Count = case.process.launches.iter().map(|it| it.replayed).sum();
+    (count >= FEWEST_LAUNCHES && count.share_of(launches.all.count + replayed) >= 0.5)
+        .then_some(())?;
     let stack = short().max_by_key(|it| it.looped)?.site.clone();
-    let loss = case.claim(exposed.min(pace.times(count.0 as f64) - on_gpu))?;
+    // A sample of a kernel that the GPU had to wait for reads long, so the low end is the true one.
+    let in_graph =
+        |it: &Launches| Some(it.looped_gpu()?.low.max(SHORTEST_NODE.times(it.looped.0 as f64)));
+    let cured: Nanos = short().filter_map(in_graph).sum();
+    case.count_as_idle(on_gpu - cured);
+    let loss = case.claim(exposed.min(pace.times(count.0 as f64) - cured))?;
     case.add(Finding {
         details: vec![format!("{count} kernels ran for about {} each, and took the host {pace} each to launch", on_gpu.per(count))],
         evidence: json!({ "launches": count, "gpu_ns": on_gpu, "host_ns_per_launch": pace }),

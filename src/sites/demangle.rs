@@ -49,6 +49,7 @@ pub fn short(name: &str) -> String {
         match character {
             '<' if depth == 0 => short += "<...>",
             '(' if depth == 0 && index > 0 => break,
+            '[' if depth == 0 && name[index..].starts_with("[abi:") => break,
             _ if depth == 0 => short.push(character),
             _ => {}
         }
@@ -72,6 +73,7 @@ mod tests {
     fn template_names_are_shortened() {
         let name = "void at::(anonymous namespace)::fill<4, at::F<float(int)>>(int, float*)";
         assert_eq!(super::short(name), "at::fill<...>");
+        assert_eq!(super::short("m::smooth[abi:v1](float*)"), "m::smooth");
         assert_eq!(super::short("(other)"), "(other)");
     }
 }

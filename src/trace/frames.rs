@@ -4,7 +4,7 @@ use super::blocks::Clock;
 use super::definitions::Definitions;
 use super::events::{Events, Span, Spans, Step, length};
 use super::model::{Frames, SlowFrame, Spent};
-use super::survey::{Seen, Survey};
+use super::survey::{FEWEST_FRAMES, Seen, Survey};
 use super::tally::Tally;
 use crate::sites::demangle;
 use crate::units::Count;
@@ -18,7 +18,6 @@ use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-const FEWEST_FRAMES: u64 = 5;
 /// What marks the frames has to occur through this much of the loop.
 const LEAST_REACH: f64 = 0.5;
 const WORST_FRAMES: usize = 5;
@@ -62,7 +61,7 @@ fn candidates(survey: &Survey, names: &Definitions) -> Vec<Marker> {
             kind => kind
                 .is_some_and(|kind| kind.is_wait() || matches!(kind, Kind::Swap | Kind::Copy(_))),
         };
-        let empty = Seen { count: 0, ..seen.clone() };
+        let empty = Seen { count: 0, latest: [0; _], ..seen.clone() };
         let new = Marker {
             source,
             keys: FxHashSet::default(),
@@ -74,7 +73,7 @@ fn candidates(survey: &Survey, names: &Definitions) -> Vec<Marker> {
         marker.keys.insert(*packed);
         marker.seen.count += seen.count;
         marker.seen.first.start = marker.seen.first.start.min(seen.first.start);
-        marker.seen.last_start = marker.seen.last_start.max(seen.last_start);
+        seen.latest.iter().for_each(|start| marker.seen.note_latest(*start));
     }
     markers.into_values().collect()
 }
@@ -103,9 +102,11 @@ impl Marker {
         let reach = length(&(main_loop.start.max(whole.start)..main_loop.end.min(whole.end)));
         let mut markers = candidates(survey, names);
         markers.retain(|Marker { source, seen, ends_frame, .. }| {
+            let last = seen.latest.into_iter().fold(0, u64::max);
             (*ends_frame || matches!(source, Source::Kernel(_) | Source::Graph(_)))
                 && seen.count >= FEWEST_FRAMES
-                && (seen.last_start.saturating_sub(seen.first.start.max(main_loop.start))) as f64
+                && seen.latest.iter().all(|start| *start >= main_loop.start)
+                && (last.saturating_sub(seen.first.start.max(main_loop.start))) as f64
                     >= reach as f64 * LEAST_REACH
         });
         let is_swap = |marker: &Marker| matches!(marker.source, Source::Call(id) if names.function(id).is_some_and(|it| it.kind == Kind::Swap));
@@ -122,9 +123,20 @@ impl Marker {
         markers.into_iter().max_by_key(|marker| {
             let count = marker.seen.count;
             let fits = waits.is_some_and(|waits| count <= waits + slack(waits));
-            let order = if fits { Some((peers(count), !marker.ends_frame)) } else { None };
+            let order = if fits {
+                Some((peers(count) + marker.nodes(names), !marker.ends_frame))
+            } else {
+                None
+            };
             (is_swap(marker), order, Reverse(count), Reverse(marker.seen.first.start))
         })
+    }
+
+    /// How many different kernels a graph stands for.
+    fn nodes(&self, names: &Definitions) -> usize {
+        let is_graph = matches!(self.source, Source::Graph(_));
+        let launches = self.keys.iter().filter_map(|key| RowKey::unpack(*key)).filter(|_| is_graph);
+        launches.map(|key| names.nodes(key.subject).len()).max().unwrap_or(0)
     }
 
     fn name(&self, names: &Definitions) -> String {

@@ -68,15 +68,16 @@ pub fn read(file: &File, context: &Context) -> Result<Process> {
 
     let life = 0..clock.ticks_at(last_seen);
     let mut window = Window::new(context.range.as_ref(), &names, &clock, &life);
-    let idle = timeline::idle_spans(&contents.pauses, context.busy_helpers, &clock);
     let mut events =
         Events::new(&mut blocks, &names, if is_running { life.end } else { u64::MAX })?;
+    let survey = timeline::survey(&mut events, &names, window.as_mut());
+    let idle = timeline::idle_spans(&contents.pauses, context.busy_helpers, &survey, &clock);
     let mut walked = timeline::walk(
         &mut events,
-        &names,
+        (survey, &names),
         &clock,
         &idle,
-        window.as_mut(),
+        window.as_ref(),
         context.frame,
         !contents.in_flight.is_empty(),
     );

@@ -10,6 +10,7 @@ use cuwhy_format::row::{Class, RowKey};
 use rustc_hash::FxHashMap;
 use std::collections::HashMap;
 
+pub const FEWEST_FRAMES: u64 = 5;
 const LONGEST_EVENTS: usize = 10;
 const MOST_SAMPLES: usize = 8192;
 /// A warm-up, and what follows the loop, each hold at most this share of the events.
@@ -23,8 +24,17 @@ const LOOP_CYCLES: u64 = 50;
 pub struct Seen {
     pub count: u64,
     pub first: Span,
-    pub last_start: u64,
+    /// The starts of the last few, in no order.
+    pub latest: [u64; FEWEST_FRAMES as usize],
     pub slot: u64,
+}
+
+impl Seen {
+    pub fn note_latest(&mut self, start: u64) {
+        if let Some(oldest) = self.latest.iter_mut().min() {
+            *oldest = start.max(*oldest);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -56,10 +66,10 @@ impl Survey {
         self.events += 1;
         let whole = self.span.get_or_insert(span.clone());
         *whole = whole.start.min(span.start)..whole.end.max(span.end);
-        let new = || Seen { count: 0, first: span.clone(), last_start: 0, slot: step.slot };
+        let new = || Seen { count: 0, first: span.clone(), latest: [0; _], slot: step.slot };
         let seen = self.seen.entry(step.key()).or_insert_with(new);
         seen.count += 1;
-        seen.last_start = seen.last_start.max(span.start);
+        seen.note_latest(span.start);
         if span.start < seen.first.start {
             seen.first = span.clone();
         }
@@ -137,6 +147,11 @@ impl Survey {
         firsts
     }
 
+    /// The end of the last launch, or of the wait for it.
+    pub fn last_work(&self) -> Option<u64> {
+        self.last_launch.map(|last| last.max(self.last_awaited))
+    }
+
     /// From the end of the warm-up, in which kernels are met for the first time, to the wait for
     /// the last launch.
     pub fn main_loop(&mut self, names: &Definitions) -> Span {
@@ -160,8 +175,7 @@ impl Survey {
         };
         let firsts = self.first_launches(names).into_iter().filter(is_warm_up);
         let start = firsts.map(|(_, first)| first.end).max().unwrap_or(0);
-        let end =
-            self.last_launch.map(|last| last.max(self.last_awaited)).filter(|end| *end >= late);
+        let end = self.last_work().filter(|end| *end >= late);
         start..end.unwrap_or(u64::MAX).max(start)
     }
 }

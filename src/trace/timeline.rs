@@ -14,13 +14,20 @@ use cuwhy_format::api::Thing;
 use cuwhy_format::event::{Detail, Event};
 use cuwhy_format::layout::{CONSOLE, Pause};
 use cuwhy_format::row::RowKey;
+use std::cmp::Reverse;
 use std::ops::Range;
 
 /// A gap at one place is part of the loop once it has come this often.
 const FEWEST_REPEATS: u64 = 8;
 
-/// The pauses in which neither the process nor a helper of its own was computing.
-pub fn idle_spans(pauses: &[Pause], busy_helpers: &[Range<Nanos>], clock: &Clock) -> Spans {
+/// The pauses in which neither the process nor a helper of its own was computing, and those after
+/// its last launch, in which it was winding up.
+pub fn idle_spans(
+    pauses: &[Pause],
+    busy_helpers: &[Range<Nanos>],
+    survey: &Survey,
+    clock: &Clock,
+) -> Spans {
     let helpers = Spans::new(
         busy_helpers.iter().map(|it| clock.ticks_at(it.start)..clock.ticks_at(it.end)).collect(),
     );
@@ -28,7 +35,8 @@ pub fn idle_spans(pauses: &[Pause], busy_helpers: &[Range<Nanos>], clock: &Clock
         let (start, ticks) =
             (pause.start_ticks.get().saturating_sub(clock.anchor_ticks), pause.ticks.get());
         let span = start..start.saturating_add(ticks);
-        (pause.cpu_ticks.get().max(helpers.overlap(&span)) < ticks / 2).then_some(span)
+        let is_quiet = pause.cpu_ticks.get().max(helpers.overlap(&span)) < ticks / 2;
+        (is_quiet || survey.last_work().is_some_and(|last| start >= last)).then_some(span)
     };
     Spans::new(pauses.iter().filter_map(idle).collect())
 }
@@ -39,21 +47,25 @@ pub struct Walked<'a> {
     pub marker: Option<Marker>,
 }
 
-pub fn walk<'a>(
-    events: &mut Events,
-    names: &Definitions,
-    clock: &Clock,
-    idle: &'a Spans,
-    mut window: Option<&mut Window>,
-    frame: Option<&str>,
-    is_in_call: bool,
-) -> Walked<'a> {
+pub fn survey(events: &mut Events, names: &Definitions, mut window: Option<&mut Window>) -> Survey {
     let mut survey = Survey::default();
     events.walk(|step| {
         if window.as_mut().is_none_or(|window| window.add(step)) {
             survey.add(step, names);
         }
     });
+    survey
+}
+
+pub fn walk<'a>(
+    events: &mut Events,
+    (mut survey, names): (Survey, &Definitions),
+    clock: &Clock,
+    idle: &'a Spans,
+    window: Option<&Window>,
+    frame: Option<&str>,
+    is_in_call: bool,
+) -> Walked<'a> {
     // Whoever names a part of the run means all of it.
     let main_loop = if window.is_some() { 0..u64::MAX } else { survey.main_loop(names) };
     let mut marker = match frame {
@@ -115,14 +127,15 @@ impl Names<'_> {
         let expected = time(pace.gap_ticks).times(scale);
         let unseen = if scale > 1.0 { own - expected.times(1.25) } else { Nanos::ZERO };
         let all = time(pace.gap_ticks).times(1.0 + unseen.share_of(expected));
-        let gaps = |is_compiling: bool| {
-            let repeated = || {
-                pace.long_gaps.iter().filter(|(keys, it)| {
-                    it.count >= FEWEST_REPEATS && ends_in_loading(keys) == is_compiling
-                })
-            };
-            let ((before, after), it) = repeated().max_by_key(|(keys, it)| (usual(it), **keys))?;
-            let share = repeated().map(|(_, it)| usual(it)).sum::<Nanos>().share_of(all).min(1.0);
+        let mut repeated: Vec<_> =
+            pace.long_gaps.iter().filter(|(_, it)| it.count >= FEWEST_REPEATS).collect();
+        repeated.sort_by_key(|(keys, it)| Reverse((usual(it), **keys)));
+        let (compiling, work): (Vec<_>, _) =
+            repeated.into_iter().partition(|(keys, _)| ends_in_loading(keys));
+        let gaps = |repeated: &[(&(u64, u64), &Repeats)]| {
+            let ((before, after), it) = repeated.first()?;
+            let share =
+                repeated.iter().map(|(_, it)| usual(it)).sum::<Nanos>().share_of(all).min(1.0);
             Some(Gaps {
                 share,
                 from: self.place(*before)?,
@@ -135,8 +148,9 @@ impl Names<'_> {
         model::Pace {
             dispatch_share: time(pace.short_gap_ticks).share_of(all).min(1.0),
             unseen_share: unseen.share_of(own),
-            work: gaps(false),
-            compiling: gaps(true),
+            work: gaps(&work),
+            lesser_work: work.get(1..).and_then(gaps),
+            compiling: gaps(&compiling),
             mergeable_copies: copies
                 .and_then(|(key, it)| Some((self.place(*key)?, Count(it.count), time(it.ticks)))),
         }

@@ -203,7 +203,11 @@ impl Thread {
         let GpuSampler { plans, random, .. } = &mut self.gpu;
         if !plans.contains_key(&timed) {
             cold::with_trace(|trace| {
-                remember(plans, timed, Plan { timing: trace.timing(timed), launched: 1, weight: 1 });
+                remember(
+                    plans,
+                    timed,
+                    Plan { timing: trace.timing(timed), launched: 1, weight: 1 },
+                );
                 Some(())
             });
         }

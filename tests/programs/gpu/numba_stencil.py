@@ -3,6 +3,9 @@
 import numpy
 from numba import cuda
 
+# Some versions of Numba need this alias, which NumPy has dropped.
+numpy.row_stack = numpy.vstack
+
 
 @cuda.jit
 def smooth(source, target):
