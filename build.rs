@@ -8,8 +8,12 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-const SHIM: &str = "libcuwhy_shim.so";
-const FILES: [&str; 3] = [SHIM, "libcuwhy_simulated_driver.so", "cuwhy-test-apps"];
+/// What each is called here, and what cargo calls it on Linux and on Windows.
+const FILES: [(&str, [&str; 2]); 3] = [
+    ("shim", ["libcuwhy_shim.so", "cuwhy_shim.dll"]),
+    ("driver", ["libcuwhy_simulated_driver.so", "cuwhy_simulated_driver.dll"]),
+    ("apps", ["cuwhy-test-apps", "cuwhy-test-apps.exe"]),
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     for path in ["shim", "test-apps", "Cargo.toml", "Cargo.lock"] {
@@ -17,6 +21,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let target = env::var("TARGET")?;
+    // For type-checking a target that this machine cannot link.
+    println!("cargo::rerun-if-env-changed=CUWHY_CHECK_ONLY");
+    if env::var_os("CUWHY_CHECK_ONLY").is_some() {
+        println!("cargo::rustc-env=CUWHY_BUNDLE_DIGEST=none");
+        return Ok(FILES.iter().try_for_each(|(name, _)| fs::write(out.join(name), ""))?);
+    }
     // Beside the profiles' folders, so that debug, release and lint builds share one build.
     let build = out.ancestors().nth(4).ok_or("OUT_DIR is not in a target folder")?.join("bundle");
     let status = Command::new(env::var("CARGO")?)
@@ -31,9 +41,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
 
     let mut digest = DefaultHasher::new();
-    for name in FILES {
-        let mut bytes = fs::read(build.join(&target).join("embedded").join(name))?;
-        if name == SHIM {
+    let is_windows = env::var_os("CARGO_CFG_WINDOWS").is_some();
+    for (name, built) in FILES {
+        let mut bytes =
+            fs::read(build.join(&target).join("embedded").join(built[usize::from(is_windows)]))?;
+        if name == "shim" && !is_windows {
             loosen_imports(&mut bytes)?;
         }
         bytes.hash(&mut digest);

@@ -65,10 +65,10 @@ pub enum Verb {
     Check(Gate),
     /// Print the library's path, for: LD_PRELOAD=$(cuwhy lib) CUWHY_DIR=DIR CMD
     Lib {
-        /// Write the library to this file, or into this folder
+        /// Write the library to this file, or into this folder. On Windows that is the proxy, nvcuda.dll
         #[arg(short, long, value_name = "PATH")]
         output: Option<PathBuf>,
-        /// Print the folder of the simulated libcuda.so.1 instead, for LD_LIBRARY_PATH
+        /// Print the folder of the simulated driver instead, for LD_LIBRARY_PATH
         #[arg(long, conflicts_with = "output")]
         simulated_driver: bool,
     },

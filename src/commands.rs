@@ -4,6 +4,7 @@ use crate::cli::{Gate, Output};
 use anyhow::{Context, Result, ensure};
 use cuwhy::check::{self, Budget};
 use cuwhy::compare::Comparison;
+use cuwhy::files::Stream;
 use cuwhy::launch::{self, Folder, Recording, bundle};
 use cuwhy::report::{Reading, Report};
 use cuwhy::suite::{Check, Suite, Verdict};
@@ -13,9 +14,8 @@ use cuwhy_test_catalog::{APPS, App, Stage};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 /// `run` keeps the usual statuses for the program.
 pub const RUN_FAILED: u8 = 125;
@@ -33,7 +33,7 @@ fn show(
     result: &impl Viewable,
     format: Format,
     trace: Option<&Path>,
-    mut to: impl Write + AsFd,
+    mut to: impl Write + Stream + IsTerminal,
 ) -> io::Result<()> {
     view::write(result, format, &Page { trace, ..Page::of(&to) }, &mut to)
 }
@@ -43,8 +43,7 @@ pub fn run(output: Option<PathBuf>, recording: &Recording, words: &[OsString]) -
         Some(path) => Folder::at(&path, recording.share)?,
         None => Folder::named_after(&words[0], recording.share)?,
     };
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]);
+    let command = launch::command(words);
     let recorded = launch::record(command, words, &folder, recording, launch::release_streams)?;
     // Whatever becomes of the report, the status is the program's.
     match recorded.report {
@@ -125,7 +124,7 @@ pub fn check(gate: &Gate) -> Result<ExitCode> {
 
 pub fn lib(output: Option<PathBuf>, simulated_driver: bool) -> Result<()> {
     let path = match output {
-        Some(folder) if folder.is_dir() => bundle::write_shim(&folder.join(bundle::SHIM_NAME))?,
+        Some(folder) if folder.is_dir() => bundle::write_shim(&folder.join(bundle::PROXY_NAME))?,
         Some(path) => bundle::write_shim(&path)?,
         None if simulated_driver => bundle::simulated_driver()?,
         None => bundle::shim()?,

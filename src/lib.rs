@@ -4,6 +4,7 @@
 
 pub mod check;
 pub mod compare;
+pub mod files;
 pub mod launch;
 pub mod prove;
 pub mod report;

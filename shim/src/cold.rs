@@ -5,7 +5,7 @@
 
 use crate::call::handles::Handles;
 use crate::hooks::HookTable;
-use crate::os::loader::Loader;
+use crate::loader::Loader;
 use crate::trace::Trace;
 use crate::{cpu, live, os};
 use cuwhy_format::definition::{Area, Definition, Gap};
@@ -47,7 +47,7 @@ impl Shared {
         if self.trace().is_none() {
             match Trace::start(&self.facts) {
                 Ok(trace) => self.trace = Some(trace),
-                Err(error) if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) => {
+                Err(error) if os::file::is_out_of_descriptors(&error) => {
                     self.note_gap(
                         Area::Totals,
                         "the first calls were missed: no descriptor was free".into(),
@@ -119,6 +119,7 @@ fn enter<R>(patience: Duration, work: impl FnOnce(&mut Shared) -> Option<R>) -> 
         return None;
     }
     let _undisturbed = os::thread::Undisturbed::begin();
+    let patience = if os::process::is_ending() { Duration::ZERO } else { patience };
     let Some(mut shared) = lock_within(&SHARED, patience) else {
         if patience == PATIENCE {
             live.turn_off();
@@ -146,6 +147,7 @@ pub fn if_free<R>(work: impl FnOnce(&mut Trace) -> Option<R>) -> Option<R> {
 }
 
 /// Takes the lock, so that the child does not inherit half-changed state.
+#[cfg(unix)]
 pub fn before_fork() {
     let local = cpu::tls::local();
     if !local.locked.replace(true) {
@@ -154,6 +156,7 @@ pub fn before_fork() {
     }
 }
 
+#[cfg(unix)]
 pub fn after_fork() {
     let local = cpu::tls::local();
     if local.locked_for_fork.replace(false) {

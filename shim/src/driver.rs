@@ -151,8 +151,8 @@ pub fn describe_device(ordinal: u32) -> impl FnOnce() -> Device {
     let [major, minor, is_tcc, is_windows] =
         [COMPUTE_CAPABILITY_MAJOR, COMPUTE_CAPABILITY_MINOR, TCC_DRIVER, WIN32_HANDLES_SUPPORTED]
             .map(|which| attribute(which, ordinal));
-    let is_wddm =
-        (is_windows, is_tcc) == (Some(1), Some(0)) || crate::os::process::has_windows_gpu();
+    let is_on_windows = is_windows == Some(1) || crate::os::process::has_windows_gpu();
+    let is_wddm = is_on_windows && is_tcc != Some(1);
     let limits = limits(ordinal);
     move || {
         let name = CStr::from_bytes_until_nul(&name).ok().filter(|_| named);

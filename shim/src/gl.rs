@@ -15,13 +15,17 @@ const USAGES: [[&str; 3]; 3] = [
     ["GL_DYNAMIC_DRAW", "GL_DYNAMIC_READ", "GL_DYNAMIC_COPY"],
 ];
 
-/// The real `eglGetProcAddress` or `glXGetProcAddress`. Either finds functions for any context.
+/// The real `eglGetProcAddress` or one of its kin, which finds functions for the current context.
 static LOOK_UP: AtomicUsize = AtomicUsize::new(0);
+/// On Windows that does not find the oldest functions.
+static GET_INTEGER: AtomicUsize = AtomicUsize::new(0);
 
 /// Called with each export of an OpenGL library.
 pub fn offer(name: &[u8], address: usize) {
-    if [&b"eglGetProcAddress"[..], b"glXGetProcAddress"].contains(&name) {
+    if [&b"eglGetProcAddress"[..], b"glXGetProcAddress", b"wglGetProcAddress"].contains(&name) {
         LOOK_UP.store(address, Relaxed);
+    } else if cfg!(windows) && name == b"glGetIntegerv" {
+        GET_INTEGER.store(address, Relaxed);
     }
 }
 
@@ -42,7 +46,11 @@ pub fn describe_buffer(name: u32) -> Option<(&'static str, u32)> {
     unsafe {
         let look_up = transmute::<usize, LookUp>(LOOK_UP.load(Relaxed))?;
         let find = |name: &CStr| look_up(name.as_ptr());
-        let get_integer = transmute::<usize, GetInteger>(find(c"glGetIntegerv"))?;
+        let get_integer = transmute::<usize, GetInteger>(if cfg!(windows) {
+            GET_INTEGER.load(Relaxed)
+        } else {
+            find(c"glGetIntegerv")
+        })?;
         let bind = transmute::<usize, Bind>(find(c"glBindBuffer"))?;
         let get_parameter = transmute::<usize, GetParameter>(find(c"glGetBufferParameteriv"))?;
         get_integer(ARRAY_BUFFER_BINDING, &mut bound);

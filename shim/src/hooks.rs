@@ -2,8 +2,7 @@
 //! function's, and is keyed by that real address: one name can have several.
 
 use crate::call::express::{self, BANK_HOOKS, BANKS};
-use crate::cpu::counter::Counter;
-use crate::cpu::thunks;
+use crate::cpu::{self, Counter, thunks};
 use crate::live;
 use cuwhy_format::api::{
     self, ATTRIBUTE_CELLS, FUNCTIONS, FunctionId, Kind, Layer, MOST_STACK_WORDS, Symbol, Variant,
@@ -13,11 +12,11 @@ use cuwhy_format::layout::MOST_FUNCTIONS;
 use rustc_hash::FxHashMap;
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering, fence};
 
 /// Enough for the driver and some fifteen runtimes.
 pub const HOOKS: usize = 8192;
-const EXPRESS_HOOKS: usize = BANKS * BANK_HOOKS;
+pub const EXPRESS_HOOKS: usize = BANKS * BANK_HOOKS;
 const LATER_ARGUMENTS: u8 = 4;
 
 #[derive(Clone, Copy)]
@@ -29,6 +28,8 @@ pub struct Hook {
     pub cell_mask: u16,
     pub function: FunctionId,
     pub is_sampled: bool,
+    /// Whether, between samples, it is counted without entering Rust.
+    pub is_counted: bool,
     pub per_thread: bool,
     pub kind: Kind,
     pub layer: Layer,
@@ -38,6 +39,17 @@ pub struct Hook {
     pub spare_words: u8,
     /// `None` when the signature is not known, and no argument may be decoded.
     pub variant: Option<&'static Variant>,
+}
+
+/// For the platforms whose thunks count queries themselves, with no code made at run time.
+#[cfg(not(all(unix, target_arch = "x86_64")))]
+pub struct NoCounter;
+
+#[cfg(not(all(unix, target_arch = "x86_64")))]
+impl NoCounter {
+    pub fn write(&mut self, _: &Hook, _timed: usize, _mask: usize) -> Option<usize> {
+        None
+    }
 }
 
 #[repr(transparent)]
@@ -124,7 +136,6 @@ impl HookTable {
             return Some(existing);
         }
         let hook = describe(symbol, self.function_id(symbol)?, real);
-        let is_known = symbol.layer != Layer::Driver || hook.variant.is_some();
         let bank = express::bank(&hook);
         let index =
             bank.and_then(|bank| self.take_index(bank)).or_else(|| self.take_index(BANKS))?;
@@ -132,17 +143,13 @@ impl HookTable {
         unsafe { entry(index).write(hook) };
         let hook = get(index);
         let thunk = thunks::address(index);
-        let is_query =
-            is_known && hook.is_sampled && hook.stack_words == 0 && hook.kind != Kind::SetContext;
-        let counter = is_query.then(|| {
+        let counter = hook.is_counted.then(|| {
             let mask = std::ptr::from_ref(&live::get()?.cells_mask).expose_provenance();
             counters.split_off_first_mut()?.write(hook, thunk, mask)
         });
-        let stand_in = counter.flatten().unwrap_or(if index < EXPRESS_HOOKS {
-            crate::cpu::express::address(index)
-        } else {
-            thunk
-        });
+        let stand_in = counter.flatten().unwrap_or(cpu::stand_in(index));
+        // The address is given out by plain stores.
+        fence(Ordering::Release);
         STAND_INS[index].store(stand_in, Ordering::Release);
         self.by_target.insert((real, hook.function), (index, owner));
         Some(stand_in)
@@ -151,6 +158,18 @@ impl HookTable {
     pub fn existing(&mut self, symbol: Symbol, real: usize) -> Option<usize> {
         let function = self.function_id(symbol)?;
         Some(STAND_INS[self.by_target.get(&(real, function))?.0].load(Ordering::Relaxed))
+    }
+
+    /// Makes an address that jumps to the hook its stand-in, unless it has such a one. Returns that.
+    #[cfg(windows)]
+    pub fn give_out_as(&mut self, symbol: Symbol, real: usize, jump: usize) -> Option<usize> {
+        let function = self.function_id(symbol)?;
+        let index = self.by_target.get(&(real, function))?.0;
+        let own = cpu::stand_in(index);
+        STAND_INS[index]
+            .compare_exchange(own, jump, Ordering::Release, Ordering::Relaxed)
+            .err()
+            .or(Some(jump))
     }
 
     /// Frees the hooks of a module that has been unloaded.
@@ -186,16 +205,19 @@ fn describe(symbol: Symbol, function: FunctionId, real: usize) -> Hook {
     let kind = known.map_or(Kind::Other, |known| known.kind);
     let variant = known.and_then(|known| known.variants.get(symbol.revision.checked_sub(1)?));
     let cell = known.and_then(|known| known.cell);
+    let stack_words = known.map_or(0, |known| known.stack_words);
+    let is_known = symbol.layer != Layer::Driver || variant.is_some();
     Hook {
         real: crate::cures::stand_in(symbol.layer, kind, real),
         cell: cell.unwrap_or(0),
         cell_mask: if kind == Kind::Attribute { ATTRIBUTE_CELLS as u16 - 1 } else { 0 },
         function,
         is_sampled: cell.is_some(),
+        is_counted: is_known && cell.is_some() && stack_words == 0 && kind != Kind::SetContext,
         per_thread: symbol.per_thread,
         kind,
         layer: symbol.layer,
-        stack_words: known.map_or(0, |known| known.stack_words),
+        stack_words,
         spare_words: match (known, variant, symbol.layer) {
             (_, Some(_), _) => 0,
             (Some(_), _, Layer::Runtime | Layer::Library | Layer::Gl) => LATER_ARGUMENTS,

@@ -31,7 +31,7 @@ pub struct Live {
     pub gpu: Gpu,
 }
 
-static LIVE: AtomicPtr<Live> = AtomicPtr::new(std::ptr::null_mut());
+pub static LIVE: AtomicPtr<Live> = AtomicPtr::new(std::ptr::null_mut());
 
 pub fn create() -> Option<()> {
     let live = os::memory::wiped_on_fork::<Live>()?;
@@ -47,11 +47,12 @@ pub fn get() -> Option<&'static Live> {
 }
 
 /// For kernels that do not wipe the page themselves.
+#[cfg(unix)]
 pub fn reset_in_child() {
     let live = LIVE.load(Ordering::Acquire);
     // SAFETY: a forked child has one thread, and zeros are a valid `Live`.
     unsafe {
-        if !os::memory::kernel_wipes_on_fork() {
+        if (*live).born_monotonic_ns.get() != 0 {
             live.write_bytes(0, 1);
         }
         (*live).born_monotonic_ns.set(os::clock::monotonic_ns());

@@ -4,25 +4,26 @@
 //! the frames are read directly. They are this thread's own, and it is inside a call from the
 //! innermost, so none of them can change until Python ends and frees a daemon thread's. A version that is not listed here is left alone.
 
-use crate::os;
+use crate::loader;
 use cuwhy_format::definition::{Line, MOST_TEXT_BYTES};
 use std::mem::transmute;
 
 const MOST_FRAMES: usize = 512;
 const LONGEST_NAME: usize = MOST_TEXT_BYTES / 16;
 /// Code that is installed, built in or generated is not the user's.
-const PLUMBING: [&str; 6] = [
+const PLUMBING: [&str; 7] = [
     "/site-packages/",
     "/dist-packages/",
     "/lib/python3.",
     "/lib64/python3.",
+    "/Lib/",
     "/torchinductor_",
     "/.triton/",
 ];
 
 /// Offsets in bytes, from CPython's headers for 64-bit builds with the GIL.
 struct Layout {
-    minor: u64,
+    minor: u32,
     /// Pointers to follow from the thread's state to its innermost frame.
     innermost: &'static [usize],
     previous: usize,
@@ -75,7 +76,7 @@ impl Python {
             version,
             since_3_10,
             odd @ ..,
-        ] = os::loader::python_symbols([
+        ] = loader::python_symbols([
             "PyGILState_GetThisThreadState",
             "PyCode_Addr2Line",
             "PyCode_Type",
@@ -90,8 +91,8 @@ impl Python {
         else {
             return Ok(None);
         };
-        // SAFETY: `Py_Version` is an unsigned long.
-        let version = version.map(|version| unsafe { field::<u64>(version, 0) });
+        // SAFETY: `Py_Version` is an unsigned long, whose low half comes first.
+        let version = version.map(|version| unsafe { field::<u32>(version, 0) });
         let is_final = version.is_none_or(|version| version >> 4 & 0xf >= 0xc);
         let version = version.map(|version| version >> 16).or(since_3_10.map(|_| 0x30a));
         let layout = LAYOUTS.iter().find(|layout| version == Some(0x300 + layout.minor));
@@ -140,6 +141,7 @@ impl Python {
                 Some((frame, code, self.text(follow(code, layout.file)?)?))
             });
             let is_users = |(.., file): &(usize, usize, String)| {
+                let file = file.replace('\\', "/");
                 let is_typed = ["<string>", "<stdin>"].contains(&file.as_str());
                 is_typed || !file.starts_with('<') && !PLUMBING.iter().any(|it| file.contains(it))
             };

@@ -11,6 +11,7 @@ pub struct Settings {
     pub max_size: Option<Result<u64, String>>,
     pub gpu: Result<GpuTiming, &'static str>,
     pub cure: Option<CString>,
+    #[cfg_attr(windows, allow(dead_code))]
     pub patch: bool,
     pub share: bool,
 }

@@ -69,7 +69,9 @@ fn facts(report: &Report) -> BTreeMap<(Part, String), Option<String>> {
         .iter()
         .map(|(name, value)| ((Part::Settings, name.clone()), Some(value.clone())));
     let libraries = system.libraries.iter().filter_map(|path| {
-        let (name, version) = file_name(path).split_once(".so.")?;
+        let (name, version) = file_name(path)
+            .split_once(".so.")
+            .or_else(|| file_name(path).strip_suffix(".dll")?.split_once("64_"))?;
         (name != "libcuda" && !name.starts_with("libnvidia-"))
             .then(|| ((Part::Toolkit, name.into()), Some(version.into())))
     });

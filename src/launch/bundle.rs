@@ -1,17 +1,12 @@
-//! The files that the command carries inside it, and a safe place to put them.
-//!
-//! Code that is preloaded runs with the program's rights, so no other user may be able to change
-//! any folder on the way to it.
+//! The files that the command carries inside it.
 
+use super::os::{DRIVER_NAME, SHIM_NAME, cache};
 use anyhow::{Context, Result, anyhow, ensure};
-use nix::sys::statvfs::{FsFlags, statvfs};
-use nix::unistd::geteuid;
-use std::env;
-use std::fs::{self, DirBuilder, Permissions};
+use std::env::consts::EXE_SUFFIX;
+use std::fs;
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 macro_rules! built {
     ($name:literal) => {
@@ -19,10 +14,12 @@ macro_rules! built {
     };
 }
 
-static SHIM: &[u8] = built!("libcuwhy_shim.so");
-static SIMULATED_DRIVER: &[u8] = built!("libcuwhy_simulated_driver.so");
-static TEST_APPS: &[u8] = built!("cuwhy-test-apps");
-pub const SHIM_NAME: &str = "libcuwhy.so";
+static SHIM: &[u8] = built!("shim");
+static SIMULATED_DRIVER: &[u8] = built!("driver");
+static TEST_APPS: &[u8] = built!("apps");
+/// What the shim is called where the user puts it.
+pub const PROXY_NAME: &str = if cfg!(windows) { DRIVER_NAME } else { SHIM_NAME };
+const SIMULATED: &str = "simulated";
 const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("CUWHY_BUNDLE_DIGEST"));
 
 pub fn shim() -> Result<PathBuf> {
@@ -35,87 +32,57 @@ pub fn write_shim(path: &Path) -> Result<PathBuf> {
     Ok(std::path::absolute(path)?)
 }
 
-pub fn test_apps() -> Result<PathBuf> {
-    install(Path::new("cuwhy-test-apps"), TEST_APPS)
+/// They find the simulated driver in that folder, if one is given.
+pub fn test_apps(simulated: Option<&Path>) -> Result<Command> {
+    // Windows looks beside a program before it looks in System32.
+    let folder = Path::new(if cfg!(windows) && simulated.is_some() { SIMULATED } else { "" });
+    let mut command =
+        Command::new(install(&folder.join(format!("cuwhy-test-apps{EXE_SUFFIX}")), TEST_APPS)?);
+    command.envs(simulated.filter(|_| cfg!(unix)).map(|folder| ("LD_LIBRARY_PATH", folder)));
+    Ok(command)
 }
 
-/// A folder for `LD_LIBRARY_PATH` that holds the simulated driver alone.
+/// The folder of the simulated driver, which holds no other library.
 pub fn simulated_driver() -> Result<PathBuf> {
-    let driver = install(Path::new("simulated/libcuda.so.1"), SIMULATED_DRIVER)?;
+    let driver = install(&Path::new(SIMULATED).join(DRIVER_NAME), SIMULATED_DRIVER)?;
     // cudarc tries this name first. A link keeps it one library, and may be there already.
-    let _ = std::os::unix::fs::symlink("libcuda.so.1", driver.with_extension(""));
+    #[cfg(unix)]
+    let _ = std::os::unix::fs::symlink(DRIVER_NAME, driver.with_extension(""));
     Ok(driver.with_file_name(""))
-}
-
-fn places() -> impl Iterator<Item = PathBuf> {
-    let user = geteuid();
-    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    // Root's children may drop their rights, and must still be able to read the library.
-    let system = user.is_root().then(|| "/var/cache".into());
-    let home = env::var_os("HOME").map(|home| Path::new(&home).join(".cache"));
-    let caches = [chosen, system, home].into_iter().flatten().map(|cache| cache.join("cuwhy"));
-    let shared = [env::temp_dir(), "/var/tmp".into(), "/dev/shm".into()];
-    caches.chain(shared.map(|shared| shared.join(format!("cuwhy-{user}"))))
 }
 
 fn install(name: &Path, bytes: &[u8]) -> Result<PathBuf> {
     let mut refusals = Vec::new();
-    for place in places() {
+    for place in cache::places() {
         match install_in(&place, name, bytes) {
             Ok(path) => return Ok(path),
             Err(error) => refusals.push(format!("{}: {error:#}", place.display())),
         }
     }
     Err(anyhow!(
-        "found no safe place for cuwhy's library; set XDG_CACHE_HOME to a folder of your own ({})",
+        "found no safe place for cuwhy's library; set {} to a folder of your own ({})",
+        cache::VARIABLE,
         refusals.join("; ")
     ))
-}
-
-fn is_trusted(metadata: &fs::Metadata) -> bool {
-    [0, geteuid().as_raw()].contains(&metadata.uid())
 }
 
 fn install_in(place: &Path, name: &Path, bytes: &[u8]) -> Result<PathBuf> {
     ensure!(place.is_absolute(), "it is not an absolute path");
     let wanted = place.join(BUILD).join(name);
-    let folder = wanted.parent().unwrap_or(place);
-    // Checked before anything is made in it, and again after.
-    check(folder.ancestors().find(|folder| folder.exists()).unwrap_or(folder))?;
-    DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
-    let folder = check(folder)?;
-    let path = folder.join(name.file_name().unwrap_or_default());
+    let path = cache::prepare(wanted.parent().unwrap_or(place))?
+        .join(name.file_name().unwrap_or_default());
     let is_whole = |file: fs::Metadata| {
-        file.is_file()
-            && is_trusted(&file)
-            && file.mode() & 0o022 == 0
-            && file.len() == bytes.len() as u64
+        file.is_file() && cache::is_trusted(&file) && file.len() == bytes.len() as u64
     };
-    ensure!(fs::metadata(&folder)?.mode() & 0o022 == 0, "other users can write to it");
-    if !fs::symlink_metadata(&path).is_ok_and(is_whole) {
-        write(&path, bytes)?;
+    let is_there = || fs::symlink_metadata(&path).is_ok_and(is_whole);
+    // Windows refuses to replace a file that another cuwhy has just written and loaded.
+    if !is_there()
+        && let Err(error) = write(&path, bytes)
+        && !is_there()
+    {
+        return Err(error);
     }
     Ok(path)
-}
-
-/// The folder's real path, if it is safe and the dynamic linker can load from it.
-fn check(folder: &Path) -> Result<PathBuf> {
-    let folder = folder.canonicalize()?;
-    ensure!(
-        !folder.as_os_str().as_bytes().iter().any(|byte| b" :;$".contains(byte)),
-        "LD_PRELOAD cannot name it"
-    );
-    for ancestor in folder.ancestors() {
-        let metadata = fs::metadata(ancestor)?;
-        let is_closed = metadata.mode() & 0o022 == 0 || metadata.mode() & libc::S_ISVTX != 0;
-        ensure!(
-            is_trusted(&metadata) && is_closed,
-            "other users can change {}",
-            ancestor.display()
-        );
-    }
-    ensure!(!statvfs(&folder)?.flags().contains(FsFlags::ST_NOEXEC), "it is mounted noexec");
-    Ok(folder)
 }
 
 /// Replaces the file in one step, so that programs which have the old one mapped keep it.
@@ -124,7 +91,7 @@ fn write(path: &Path, bytes: &[u8]) -> Result<()> {
         let folder = std::path::absolute(path)?.with_file_name("");
         let mut draft = tempfile::NamedTempFile::new_in(folder).map_err(|error| error.kind())?;
         draft.write_all(bytes)?;
-        draft.as_file().set_permissions(Permissions::from_mode(0o755))?;
+        cache::make_runnable(draft.as_file())?;
         draft.as_file().sync_data()?;
         Ok(draft.into_temp_path().persist(path)?)
     };

@@ -1,15 +1,14 @@
 //! Runs a bundled test app: on the GPU if there is one, and otherwise on the simulated driver.
 
+use super::os::{DRIVER_NAME, terminal};
 use super::{Folder, Recording, bundle, without_signals};
 use crate::report::Report;
 use crate::trace::run_record::Exit;
 use anyhow::{Result, ensure};
 use cuwhy_test_catalog::{App, SCENARIO, Stage};
-use nix::pty::openpty;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
-use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -22,7 +21,7 @@ pub fn has_gpu() -> bool {
         let mut count = 0;
         // SAFETY: these are the driver's functions, with their documented signatures.
         unsafe {
-            let driver = std::mem::ManuallyDrop::new(libloading::Library::new("libcuda.so.1")?);
+            let driver = std::mem::ManuallyDrop::new(libloading::Library::new(DRIVER_NAME)?);
             let init = driver.get::<unsafe extern "C" fn(u32) -> u32>(b"cuInit")?;
             let device_count =
                 driver.get::<unsafe extern "C" fn(*mut i32) -> u32>(b"cuDeviceGetCount")?;
@@ -34,11 +33,8 @@ pub fn has_gpu() -> bool {
 }
 
 /// The writing end of a terminal whose output is read slowly and thrown away.
-fn slow_terminal() -> Result<OwnedFd> {
-    let terminal = openpty(None, None)?;
-    // Copies are closed on exec, and the originals are not.
-    let (mut screen, writer) =
-        (File::from(terminal.master.try_clone()?), terminal.slave.try_clone()?);
+fn slow_terminal() -> Result<File> {
+    let (mut screen, writer) = terminal::open()?;
     std::thread::spawn(move || {
         let mut bytes = [0; SLOW_TERMINAL_BYTES_PER_MS];
         while screen.read(&mut bytes).is_ok_and(|count| count > 0) {
@@ -84,16 +80,16 @@ pub fn record(app: &App, cured: bool, folder: &Folder, has_gpu: bool) -> Result<
     let simulated =
         (!has_gpu || app.stage == Stage::Simulated).then(bundle::simulated_driver).transpose()?;
     let command = || -> Result<Command> {
-        let mut command = Command::new(bundle::test_apps()?);
+        let mut command = bundle::test_apps(simulated.as_deref())?;
         command.args(&shown).stdout(Stdio::null());
-        if let Some(driver) = &simulated {
-            command.env("LD_LIBRARY_PATH", driver).env_remove("CUDA_VISIBLE_DEVICES");
+        if simulated.is_some() {
+            command.env_remove("CUDA_VISIBLE_DEVICES");
             // Windows is still Windows once the app is cured.
             command.envs((!cured || app.name == "wddm-batching").then_some((SCENARIO, app.name)));
         }
         Ok(command)
     };
-    let nvml = simulated.as_ref().map(|folder| folder.join("libcuda.so.1"));
+    let nvml = simulated.as_ref().map(|folder| folder.join(DRIVER_NAME));
     nvml.as_ref()
         .map(|nvml| set_simulated_heat(nvml, app.name == "gpu-throttled" && !cured))
         .transpose()?;

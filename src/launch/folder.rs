@@ -1,11 +1,11 @@
 //! The folder that `run` records into. An existing trace is never overwritten.
 
+use crate::files::{create_new, make_folder, open_regular};
 use crate::trace::{self, run_record::RunRecord};
 use anyhow::{Context, Result, bail};
 use std::ffi::OsStr;
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
@@ -17,12 +17,6 @@ pub struct Folder {
     share: bool,
 }
 
-fn builder(share: bool) -> DirBuilder {
-    let mut builder = DirBuilder::new();
-    builder.mode(if share { 0o777 } else { 0o700 });
-    builder
-}
-
 fn cannot_write(path: &Path) -> String {
     format!("cannot write the trace to {} (choose another folder with -o)", path.display())
 }
@@ -30,7 +24,7 @@ fn cannot_write(path: &Path) -> String {
 impl Folder {
     pub fn at(path: &Path, share: bool) -> Result<Self> {
         let is_new = !path.exists();
-        builder(share).recursive(true).create(path).with_context(|| cannot_write(path))?;
+        make_folder(path, share, true).with_context(|| cannot_write(path))?;
         if !trace::process_files(path).with_context(|| cannot_write(path))?.is_empty()
             || path.join(RunRecord::FILE).exists()
         {
@@ -50,7 +44,7 @@ impl Folder {
         let stem = format!("cuwhy-{stem}-{}", jiff::Zoned::now().strftime("%Y%m%d-%H%M%S"));
         let mut path = PathBuf::from(&stem);
         let mut number = 1;
-        while let Err(error) = builder(share).create(&path) {
+        while let Err(error) = make_folder(&path, share, false) {
             if error.kind() != ErrorKind::AlreadyExists {
                 return Err(error).with_context(|| cannot_write(&path));
             }
@@ -65,8 +59,8 @@ impl Folder {
     }
 
     fn draft(&self, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<NamedTempFile> {
-        let permissions = Permissions::from_mode(if self.share { 0o666 } else { 0o600 });
-        let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(&self.path);
+        let mut draft =
+            tempfile::Builder::new().make_in(&self.path, |path| create_new(path, self.share));
         // The draft's own name would only confuse an error message.
         draft = draft.map_err(|error| error.kind().into());
         draft.and_then(|mut draft| fill(draft.as_file_mut()).map(|()| draft))
@@ -104,7 +98,7 @@ impl Folder {
     pub(super) fn gather(&self) {
         for path in trace::process_files(&self.path).unwrap_or_default() {
             let _ = trace::elsewhere(&path).map(|local| -> Result<()> {
-                let mut source = trace::open_regular(&local)?;
+                let mut source = open_regular(&local)?;
                 source.try_lock_shared()?;
                 self.draft(|file| io::copy(&mut source, file).and_then(|_| file.sync_data()))?
                     .persist(&path)?;

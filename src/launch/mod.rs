@@ -1,13 +1,15 @@
 //! Runs a program under the shim.
 
 pub mod bundle;
-mod child;
 pub mod demo;
 mod folder;
-mod inherited;
-mod inspect;
+#[cfg(unix)]
+mod linux;
 mod monitor;
+mod pace;
 mod watch;
+#[cfg(windows)]
+mod windows;
 
 use crate::report::Report;
 use crate::sites::Symbols;
@@ -15,18 +17,24 @@ use crate::trace;
 use crate::trace::run_record::{Exit, RunRecord};
 use crate::units::Nanos;
 use anyhow::Result;
-pub use child::{end_as, release_streams, without_signals};
 use cuwhy_format::settings::GpuTiming;
 use cuwhy_format::{privacy, settings};
 pub use folder::Folder;
+#[cfg(unix)]
+use linux as os;
 use monitor::Monitor;
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+pub use os::child::{end_as, release_streams, without_signals};
+pub use os::terminal;
+use os::{child, inspect};
+use pace::Pace;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fmt, io};
 use watch::Watch;
+#[cfg(windows)]
+use windows as os;
 
 /// How often the record is written while the program runs, for a report made meanwhile.
 const SAVE_PERIOD: Duration = Duration::from_secs(2);
@@ -91,27 +99,10 @@ pub struct Recorded {
     pub report: Result<Report>,
 }
 
-/// The user's own preloads stay, and stay first. Another copy of the shim goes.
-fn preload_list(shim: &Path) -> OsString {
-    let earlier = env::var_os("LD_PRELOAD").unwrap_or_default();
-    let entries = earlier.as_bytes().split(|byte| b" :".contains(byte)).map(OsStr::from_bytes);
-    let mut entries: Vec<_> = entries
-        .filter(|entry| !entry.is_empty() && Path::new(entry).file_name() != shim.file_name())
-        .collect();
-    entries.push(shim.as_os_str());
-    entries.join(OsStr::new(":"))
-}
-
-fn instrument(
-    command: &mut Command,
-    folder: &Folder,
-    options: &Recording,
-    uses_asan: bool,
-) -> Result<()> {
+/// Returns the shim's path.
+fn instrument(command: &mut Command, folder: &Folder, options: &Recording) -> Result<PathBuf> {
     let shim = bundle::shim()?;
-    command
-        .env("LD_PRELOAD", preload_list(&shim))
-        .env(settings::DIR, std::path::absolute(folder.path())?);
+    command.env(settings::DIR, std::path::absolute(folder.path())?);
     if command.get_envs().all(|(name, _)| name != settings::CURE) {
         command.env_remove(settings::CURE);
     }
@@ -121,18 +112,19 @@ fn instrument(
     command.envs(options.gpu.map(|gpu| (settings::GPU, GpuTiming::NAMES[gpu as usize])));
     command.envs(options.max_size.map(|size| (settings::MAX_SIZE, size.to_string())));
     command.envs(options.share.then_some((settings::SHARE, "1")));
-    // The shim asks for this too, but a program with default options of its own overrides it.
-    if uses_asan {
-        let mut all = OsString::from("verify_asan_link_order=0:");
-        all.push(env::var_os("ASAN_OPTIONS").unwrap_or_default());
-        command.env("ASAN_OPTIONS", all);
-    }
-    Ok(())
+    Ok(shim)
+}
+
+/// The program and its arguments.
+pub fn command(words: &[OsString]) -> Command {
+    let mut command = Command::new(os::program(&words[0]));
+    command.args(&words[1..]);
+    command
 }
 
 /// Runs the command without the shim. Returns how it ended, and how long it ran.
 pub fn run_bare(command: Command, timeout: Option<Nanos>) -> Result<(Exit, Nanos)> {
-    child::spawn(command)?.wait(timeout, |_| ())
+    child::spawn(command, None)?.wait(timeout, |_| ())
 }
 
 /// Runs the command to its end, and reports on it. `shown` is the command line for the report.
@@ -154,9 +146,12 @@ pub fn record(
     };
     let mut watch = Watch::default();
     watch.note(Path::new(command.get_program()), program.obstacle);
-    let child = instrument(&mut command, folder, options, program.uses_asan)
-        .and_then(|()| folder.claim(&run))
-        .and_then(|()| child::spawn(command).inspect_err(|_| folder.release()))
+    let child = instrument(&mut command, folder, options)
+        .and_then(|shim| {
+            program.prepare(&mut command, &shim)?;
+            folder.claim(&run)?;
+            child::spawn(command, Some(&shim)).inspect_err(|_| folder.release())
+        })
         .inspect_err(|_| folder.remove_if_new())?;
     once_started();
     run.pid = Some(child.pid().into());

@@ -1,5 +1,6 @@
 //! Reads NVML on a thread of its own while the program runs.
 
+use super::os::{NVML_NAME, tree};
 use crate::trace::machine::{Gpu, Link, Machine, Period, User};
 use crate::units::Nanos;
 use nvml_wrapper::bitmasks::device::ThrottleReasons as Reasons;
@@ -11,7 +12,6 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
-const LIBRARY: &str = "libnvidia-ml.so.1";
 /// NVML samples five times a second. Reading faster at first catches short-lived processes.
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
@@ -19,8 +19,7 @@ const FIRST_LOOK_BACK: Nanos = Nanos::millis(500);
 /// When there are this many, the shortest neighbours merge.
 const MOST_PERIODS: usize = 256;
 const MOST_USERS: usize = 256;
-/// The inode of the first pid namespace.
-const HOST_PIDS: &str = "pid:[4026531836]";
+const MOST_ANCESTORS: usize = 64;
 
 /// The thread ends when this is dropped. Nothing waits for it, since NVML can hang with the GPU.
 pub struct Monitor(Arc<Mutex<Machine>>);
@@ -28,16 +27,15 @@ pub struct Monitor(Arc<Mutex<Machine>>);
 impl Monitor {
     /// `library` stands in for the system's NVML.
     pub fn start(root: u32, library: Option<PathBuf>) -> Self {
-        let has_host_pids =
-            std::fs::read_link("/proc/self/ns/pid").is_ok_and(|link| link.as_os_str() == HOST_PIDS);
+        let has_host_pids = tree::has_host_pids();
         let missing = Some("the program ended before NVML had answered".into());
         let machine =
             Arc::new(Mutex::new(Machine { missing, has_host_pids, ..Machine::default() }));
         let shared = Arc::downgrade(&machine);
         let _no_thread = std::thread::Builder::new().spawn(move || {
-            if let Err(error) = watch(root, library.unwrap_or(LIBRARY.into()), &shared) {
+            if let Err(error) = watch(root, library.unwrap_or(NVML_NAME.into()), &shared) {
                 let why = match error {
-                    NvmlError::LibloadingError(_) => format!("{LIBRARY} was not found"),
+                    NvmlError::LibloadingError(_) => format!("{NVML_NAME} was not found"),
                     error => format!("NVML did not start: {error}"),
                 };
                 update(&shared, |machine| machine.missing = Some(why));
@@ -143,10 +141,9 @@ fn note_users(device: &Device, gpu: &mut Gpu, root: u32, now: Nanos) {
             }
             let was_first = gpu.periods.is_empty();
             let new = || {
-                let mut lineage = std::iter::successors(Some(pid), |pid| {
-                    Some(super::watch::Stat::of(*pid)?.parent)
-                });
-                let name = super::watch::Stat::of(pid).map(|stat| stat.name);
+                let parent = |pid: &u32| Some(tree::name_and_parent(*pid)?.1);
+                let mut lineage = std::iter::successors(Some(pid), parent).take(MOST_ANCESTORS);
+                let name = tree::name_and_parent(pid).map(|(name, _)| name);
                 // cuwhy itself holds no context, but `demo` has started the driver.
                 let is_ours = pid == std::process::id() || lineage.any(|pid| pid == root);
                 User { name, is_graphics, is_ours, was_first, seen_unix_ns: now..now }

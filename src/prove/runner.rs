@@ -2,7 +2,8 @@
 
 use super::cures::Cure;
 use super::relay::Relay;
-use crate::launch::{self, Folder, Recording};
+use crate::files::copy_of;
+use crate::launch::{self, Folder, Recording, terminal};
 use crate::report::Report;
 use crate::trace::run_record::Exit;
 use crate::units::Nanos;
@@ -10,8 +11,6 @@ use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
 use std::process::{Command, Stdio};
 use tempfile::TempDir;
 
@@ -41,22 +40,22 @@ pub struct Runner<'a> {
     scratch: TempDir,
 }
 
-fn copy_of(stream: impl AsFd) -> io::Result<File> {
-    Ok(stream.as_fd().try_clone_to_owned()?.into())
-}
-
 impl<'a> Runner<'a> {
     /// With `keeps_stdout`, the program's stdout goes where its stderr does.
     pub fn new(words: &'a [OsString], timeout: Option<Nanos>, keeps_stdout: bool) -> Result<Self> {
-        let mut stdin = copy_of(io::stdin())?;
-        let start = stdin.metadata()?.is_file().then(|| stdin.stream_position()).transpose()?;
-        let stdout = if keeps_stdout { copy_of(io::stderr()) } else { copy_of(io::stdout()) };
+        let mut stdin = copy_of(&io::stdin())?;
+        let start = stdin
+            .metadata()
+            .is_ok_and(|it| it.is_file())
+            .then(|| stdin.stream_position())
+            .transpose()?;
+        let stdout = if keeps_stdout { copy_of(&io::stderr()) } else { copy_of(&io::stdout()) };
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         Ok(Self {
             words,
             timeout,
             input: start.map(|start| (stdin, start)),
-            streams: [stdout?, copy_of(io::stderr())?],
+            streams: [stdout?, copy_of(&io::stderr())?],
             scratch,
         })
     }
@@ -73,20 +72,17 @@ impl<'a> Runner<'a> {
             command.stdout(out.try_clone()?).stderr(err.try_clone()?);
             return Ok(Vec::new());
         }
-        let identity = |file: &File| file.metadata().map(|it| (it.dev(), it.ino()));
         let (first, end) = Relay::start(out.try_clone()?)?;
         // One relay keeps the order between the two.
-        let second = (identity(out)? != identity(err)?)
-            .then(|| Relay::start(err.try_clone()?))
-            .transpose()?;
+        let second =
+            (!terminal::is_same(out, err)?).then(|| Relay::start(err.try_clone()?)).transpose()?;
         let (second, other_end) = second.unzip();
         command.stderr(other_end.map_or_else(|| end.try_clone(), Ok)?).stdout(end);
         Ok([first].into_iter().chain(second).collect())
     }
 
     pub fn run(&mut self, way: Way, wants_output: bool) -> Result<Run> {
-        let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]);
+        let mut command = launch::command(self.words);
         let relays = self
             .connect(&mut command, wants_output || matches!(way, Way::Cured(Cure::RelayConsole)))?;
         if let Way::Cured(cure) = way {
@@ -117,7 +113,7 @@ impl<'a> Runner<'a> {
         match (exit, self.timeout.filter(|timeout| time >= *timeout)) {
             (Exit::Code(0), _) => Ok(Run { time, output, report: report.transpose()? }),
             (_, Some(timeout)) => bail!("{how} did not end within the --timeout of {timeout}"),
-            (Exit::Code(code), _) => {
+            (Exit::Code(code), _) if !exit.is_crash() => {
                 bail!("{how} exited with status {code}, so its time proves nothing")
             }
             (signal, _) => bail!("{how} was killed by {signal}"),

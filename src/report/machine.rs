@@ -139,16 +139,23 @@ fn monitored(trace: &Trace, device: &cuwhy_format::definition::Device) -> Option
 
 /// The devices that were given work.
 pub fn devices(trace: &Trace) -> Vec<Device> {
-    let all = trace.processes.iter().flat_map(|process| &process.devices);
-    let distinct: BTreeMap<_, _> = all.map(|it| ((&it.name, it.uuid), it)).collect();
-    let describe = |device: &cuwhy_format::definition::Device| Device {
+    let all = trace
+        .processes
+        .iter()
+        .flat_map(|process| process.devices.iter().map(|it| (it, &process.info.os)));
+    let distinct: BTreeMap<_, _> = all.map(|(it, os)| ((&it.name, it.uuid), (it, os))).collect();
+    let describe = |(device, os): (&cuwhy_format::definition::Device, &String)| Device {
         name: device.name.clone(),
         uuid: model::uuid(device),
         compute_capability: device
             .compute_capability
             .map(|(major, minor)| format!("{major}.{minor}")),
         multiprocessors: device.limits.map(|it| it.multiprocessors),
-        driver_model: Some(if device.is_wddm { "wddm" } else { "linux" }),
+        driver_model: Some(match device.is_wddm {
+            true => "wddm",
+            false if os.starts_with("Windows") => "tcc",
+            false => "linux",
+        }),
         ..monitored(trace, device).unwrap_or_default()
     };
     distinct.into_values().map(describe).collect()

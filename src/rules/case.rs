@@ -1,7 +1,7 @@
 //! One process under judgement: what has been found so far, and how much time is left to blame.
 
 use super::{Finding, Severity};
-use crate::sites::file_name;
+use crate::sites::is_in;
 use crate::trace::model::{Calls, Process, Share, Stack, Thread, Trace};
 use crate::units::{Nanos, percent};
 use cuwhy_format::ledger::Activity;
@@ -71,9 +71,7 @@ impl<'a> Case<'a> {
         });
         let idle = process.gpu_time().map_or(working, |busy| (working - busy.total).max(certain));
         let stacks = || process.calls.iter().filter_map(|calls| calls.site.as_ref());
-        let is_torch = |stack: &Stack| {
-            stack.frames.iter().any(|it| file_name(&it.module.path).starts_with("libtorch"))
-        };
+        let is_torch = |stack: &Stack| stack.frames.iter().any(|it| is_in(it, "torch"));
         let language = match process.is_python {
             true if stacks().any(is_torch) => Language::PyTorch,
             true => Language::Python,

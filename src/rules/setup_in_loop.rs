@@ -2,7 +2,7 @@
 
 use super::case::Language;
 use super::{Case, Finding};
-use crate::sites::file_name;
+use crate::sites::is_in;
 use crate::units::Count;
 use cuwhy_format::api::Thing;
 use cuwhy_format::ledger::Activity;
@@ -52,10 +52,7 @@ fn recompiling(case: &mut Case) -> Option<()> {
     let compiling = thread.looped(Activity::OwnCode).times(gaps.share);
     let loss = case.claim(compiling.times(thread.exposure(Activity::OwnCode)) + loads.exposed)?;
     let stack = gaps.to.site.clone().or(loads.site());
-    let by_cudnn = stack
-        .iter()
-        .flat_map(|it| &it.frames)
-        .any(|it| file_name(&it.module.path).starts_with("libcudnn"));
+    let by_cudnn = stack.iter().flat_map(|it| &it.frames).any(|it| is_in(it, "cudnn"));
     let mut fix = case.cure(
         "Compile each kernel once, and pass what varies as arguments.",
         "A shape that changes in each step is the usual cause: pad to a few fixed shapes (in transformers, cache_implementation=\"static\").",

@@ -2,6 +2,7 @@
 //! stubs and frameworks.
 
 pub mod demangle;
+mod pdb;
 mod symbols;
 
 use crate::trace::model::{Frame, Stack};
@@ -9,7 +10,6 @@ use cuwhy_format::api::{self, Symbol};
 use cuwhy_format::definition::Line;
 use cuwhy_format::libraries::{self, Role};
 use serde::Serialize;
-use std::path::Path;
 pub use symbols::{Location, Names, Symbols, symbol_folder};
 
 /// Functions that stand between the user's code and CUDA or the console.
@@ -27,6 +27,10 @@ const PLUMBING_FUNCTIONS: &[&str] = &[
     "std::",
     "thrust::",
     "_IO_",
+    "__mingw_",
+    "__pformat",
+    "__acrt_",
+    "__stdio_common_",
 ];
 const PLUMBING_FILES: &[&str] = &[
     "/rustc/",
@@ -37,6 +41,12 @@ const PLUMBING_FILES: &[&str] = &[
     "/cub/",
     "/thrust/",
     ".stub.c",
+    "/minkernel/crts/",
+    "/mingw-w64-crt/",
+    "/VC/Tools/",
+    "/Windows Kits/",
+    "-w64-mingw32/",
+    "/mingw-w64/include/",
 ];
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -51,13 +61,20 @@ pub struct Site {
     pub is_users: bool,
 }
 
+/// The path may be one of the other system's.
 pub fn file_name(path: &str) -> &str {
-    Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or(path)
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// Whether the frame is in a library whose name starts like that, after any `lib`.
+pub fn is_in(frame: &Frame, library: &str) -> bool {
+    let name = file_name(&frame.module.path);
+    name.strip_prefix("lib").or(name.strip_suffix(".dll")).is_some_and(|it| it.starts_with(library))
 }
 
 /// What the frame's module is, if it is not the user's.
 pub fn role(frame: &Frame) -> Option<Role> {
-    let path = &frame.module.path;
+    let path = &frame.module.path.replace('\\', "/");
     let is_installed = path.contains("/site-packages/") || path.contains("/dist-packages/");
     let name = file_name(path);
     libraries::role(name.as_bytes())
@@ -83,6 +100,7 @@ fn is_plumbing(location: &Location) -> bool {
         || location
             .file
             .as_ref()
+            .map(|file| file.replace('\\', "/"))
             .is_some_and(|file| PLUMBING_FILES.iter().any(|part| file.contains(part)))
 }
 

@@ -1,12 +1,13 @@
 //! Function, file and line for an address, from the names that the trace stores or else from the
 //! module's file, if it is still the same build.
 
+use super::pdb::Pdb;
+use crate::files::open_regular;
 use crate::trace::model::Frame;
-use crate::trace::open_regular;
 use addr2line::Loader;
 use cuwhy_format::definition::Module;
 use object::Object;
-use object::read::{ReadCache, elf::ElfFile64};
+use object::read::ReadCache;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
@@ -31,7 +32,13 @@ pub struct Symbols {
     pub names: Names,
     /// Folders of unstripped or debug files.
     folders: Vec<PathBuf>,
-    loaders: HashMap<Rc<Module>, Option<Loader>>,
+    loaders: HashMap<Rc<Module>, Option<Source>>,
+}
+
+enum Source {
+    /// With the address that the file gives its own start.
+    Dwarf(Box<Loader>, u64),
+    Pdb(Box<Pdb>),
 }
 
 /// Reads the value of `--symbols`.
@@ -43,8 +50,27 @@ fn hex(build_id: &[u8]) -> String {
     build_id.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// `None` unless the file is of that build. A program leads to its PDB, beside it or where it was made.
+fn open(path: &Path, build_id: &[u8]) -> Option<Source> {
+    let pdb =
+        |path: &Path| Some(Source::Pdb(Pdb::open(open_regular(path).ok()?, build_id)?.into()));
+    let cache = ReadCache::new(open_regular(path).ok()?);
+    let Ok(file) = object::File::parse(&cache) else { return pdb(path) };
+    let link = file.pdb_info().ok()?;
+    let guid = link.map(|link| link.guid());
+    (guid.as_ref().map(|it| &it[..]).or(file.build_id().ok()?).unwrap_or_default() == build_id)
+        .then_some(())?;
+    let linked = link.and_then(|link| {
+        let made = String::from_utf8_lossy(link.path());
+        pdb(&path.with_file_name(super::file_name(&made))).or_else(|| pdb(Path::new(&*made)))
+    });
+    linked.or_else(|| {
+        Some(Source::Dwarf(Loader::new(path).ok()?.into(), file.relative_address_base()))
+    })
+}
+
 /// The first of the same build: in the user's folders, among the system's debug files, or its own.
-fn load(module: &Module, folders: &[PathBuf]) -> Option<Loader> {
+fn load(module: &Module, folders: &[PathBuf]) -> Option<Source> {
     let (name, id) = (super::file_name(&module.path), hex(&module.build_id));
     let by_id =
         id.split_at_checked(2).map(|(folder, rest)| format!(".build-id/{folder}/{rest}.debug"));
@@ -57,12 +83,7 @@ fn load(module: &Module, folders: &[PathBuf]) -> Option<Loader> {
     let system = by_id.as_ref().map(|path| Path::new(SYSTEM_DEBUG_FILES).join(path));
     let mut paths =
         folders.iter().flat_map(in_folder).chain(system).chain([module.path.clone().into()]);
-    paths.find_map(|path| {
-        let cache = ReadCache::new(open_regular(&path).ok()?);
-        let file = ElfFile64::<object::Endianness, _>::parse(&cache).ok()?;
-        (file.build_id().ok()?.unwrap_or_default() == module.build_id)
-            .then(|| Loader::new(&path).ok())?
-    })
+    paths.find_map(|path| open(&path, &module.build_id))
 }
 
 fn look_up(loader: &Loader, offset: u64) -> Vec<Location> {
@@ -106,9 +127,13 @@ impl Symbols {
                 .loaders
                 .entry(frame.module.clone())
                 .or_insert_with(|| load(&frame.module, &self.folders));
-            loader
-                .as_ref()
-                .map_or(vec![Location::default()], |loader| look_up(loader, frame.offset))
+            let found = loader.as_ref().and_then(|source| match source {
+                Source::Dwarf(loader, base) => {
+                    Some(look_up(loader, base.wrapping_add(frame.offset)))
+                }
+                Source::Pdb(pdb) => pdb.look_up(frame.offset).filter(|found| !found.is_empty()),
+            });
+            found.unwrap_or(vec![Location::default()])
         };
         self.names.entry(key).or_insert_with(resolve).clone()
     }

@@ -1,12 +1,13 @@
 //! The blocks of one process's file. They are copied, not mapped, so a file that shrinks or
 //! changes under the reader cannot hurt it.
 
+use crate::files::read_at;
 use crate::units::Nanos;
 use anyhow::{Result, bail, ensure};
 use cuwhy_format::layout::{BLOCK_BYTES, BlockHeader, BlockKind, FORMAT_VERSION, Header, MAGIC};
 use cuwhy_format::settings::LARGEST_MAX_SIZE;
 use std::fs::File;
-use std::os::unix::fs::FileExt;
+use std::sync::atomic::{Ordering, fence};
 use zerocopy::FromBytes;
 
 const LARGEST_FILE: u64 = LARGEST_MAX_SIZE + (1 << 30);
@@ -73,8 +74,8 @@ impl Block<'_> {
 
 fn read_record<T: FromBytes>(file: &File, offset: u64) -> Option<T> {
     let mut bytes = vec![0; size_of::<T>()];
-    file.read_exact_at(&mut bytes, offset).ok()?;
-    T::read_from_bytes(&bytes).ok()
+    let length = read_at(file, &mut bytes, offset).ok()?;
+    T::read_from_bytes(&bytes[..length]).ok()
 }
 
 impl<'a> Blocks<'a> {
@@ -131,7 +132,10 @@ impl<'a> Blocks<'a> {
         let header = read_record::<BlockHeader>(self.file, offset)?;
         let start = offset + size_of::<BlockHeader>() as u64;
         let body = &mut self.buffer[size_of::<BlockHeader>()..];
-        let length = self.file.read_at(body, start).ok()?;
+        // The writer is on another core, and Arm may reorder the three copies.
+        fence(Ordering::Acquire);
+        let length = read_at(self.file, body, start).ok()?;
+        fence(Ordering::Acquire);
         let after = read_record::<BlockHeader>(self.file, offset)?;
         let is_same = [&header, &after].iter().all(|read| read.kind.get() == kind as u64)
             && header.sequence.get() == after.sequence.get();

@@ -22,32 +22,19 @@ mod timeline;
 mod totals;
 mod window;
 
+use crate::files::{open_regular, path_from};
 use crate::units::Nanos;
 use anyhow::{Context, Result, bail, ensure};
 use cuwhy_format::layout::{ELSEWHERE, EXTENSION};
 use model::{Trace, Unreadable};
 use run_record::RunRecord;
 pub use selection::Selection;
-use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 const LONGEST_PATH: u64 = 4096;
-
-/// Opens a regular file, and never blocks on a pipe that stands in its place.
-pub fn open_regular(path: &Path) -> io::Result<File> {
-    let file =
-        File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
-    if file.metadata()?.is_file() {
-        Ok(file)
-    } else {
-        Err(io::Error::other("it is not a regular file"))
-    }
-}
 
 fn is_process_file(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == EXTENSION)
@@ -71,7 +58,7 @@ pub fn process_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
 pub fn elsewhere(path: &Path) -> Option<PathBuf> {
     let mut text = Vec::new();
     open_regular(path).ok()?.take(LONGEST_PATH).read_to_end(&mut text).ok()?;
-    let target = PathBuf::from(OsString::from_vec(text.strip_prefix(ELSEWHERE)?.into()));
+    let target = path_from(text.strip_prefix(ELSEWHERE)?);
     (target.file_name() == path.file_name()).then_some(target)
 }
 

@@ -20,25 +20,37 @@ pub enum Exit {
     Signal(i32),
 }
 
+/// Linux's, from 1, on x86-64 and Arm alike. A trace may be read on Windows.
+const SIGNALS: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD \
+    CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
+/// How Windows ends a program on Ctrl-C.
+const INTERRUPTED: u32 = 0xc000_013a;
+
 impl Exit {
+    fn signal_name(self) -> Option<&'static str> {
+        let Self::Signal(number) = self else { return None };
+        SIGNALS.split(' ').nth(usize::try_from(number).ok()?.checked_sub(1)?)
+    }
+
+    /// The code of the exception that ended a Windows program.
+    fn exception(self) -> Option<u32> {
+        let Self::Code(code) = self else { return None };
+        Some(code as u32).filter(|code| code >> 28 == 0xc)
+    }
+
     pub fn is_crash(self) -> bool {
-        matches!(
-            self,
-            Self::Signal(
-                libc::SIGSEGV | libc::SIGABRT | libc::SIGBUS | libc::SIGILL | libc::SIGFPE
-            )
-        )
+        matches!(self.signal_name(), Some("SEGV" | "ABRT" | "BUS" | "ILL" | "FPE"))
+            || self.exception().is_some_and(|code| code != INTERRUPTED)
     }
 }
 
 impl fmt::Display for Exit {
     fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
-        match *self {
-            Self::Code(code) => write!(to, "exit {code}"),
-            Self::Signal(number) => match nix::sys::signal::Signal::try_from(number) {
-                Ok(signal) => write!(to, "{signal}"),
-                Err(_) => write!(to, "signal {number}"),
-            },
+        match (*self, self.signal_name(), self.exception()) {
+            (_, Some(name), _) => write!(to, "SIG{name}"),
+            (_, _, Some(code)) => write!(to, "exception {code:#X}"),
+            (Self::Code(code), ..) => write!(to, "exit {code}"),
+            (Self::Signal(number), ..) => write!(to, "signal {number}"),
         }
     }
 }
@@ -73,7 +85,7 @@ impl RunRecord {
     pub const FILE: &str = "run.json";
 
     pub fn read(folder: &Path) -> Result<Option<Self>> {
-        let file = match super::open_regular(&folder.join(Self::FILE)) {
+        let file = match crate::files::open_regular(&folder.join(Self::FILE)) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
             {

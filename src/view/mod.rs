@@ -8,12 +8,12 @@ mod screen;
 mod text;
 
 use crate::compare::Comparison;
+use crate::files::Stream;
 use crate::prove::Proof;
 use crate::report::Report;
 pub use plain::plain;
 use serde::Serialize;
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::AsFd;
 use std::path::Path;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -34,12 +34,14 @@ pub struct Page<'a> {
 }
 
 impl Page<'_> {
-    pub fn of(stream: &impl AsFd) -> Self {
+    pub fn of(stream: &(impl Stream + IsTerminal)) -> Self {
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
         let is_dumb = std::env::var_os("TERM").is_none_or(|term| term == "dumb");
+        // Windows sets no `TERM`, and its consoles take escape codes once they are asked to.
+        let is_dumb = anstyle_query::windows::enable_ansi_colors().map_or(is_dumb, |is_on| !is_on);
         Self {
             columns: terminal_size::terminal_size_of(stream).map(|(width, _)| width.0.into()),
-            has_colour: stream.as_fd().is_terminal() && !is_set("NO_COLOR") && !is_dumb,
+            has_colour: stream.is_terminal() && !is_set("NO_COLOR") && !is_dumb,
             trace: None,
         }
     }

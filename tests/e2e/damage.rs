@@ -125,7 +125,7 @@ fn the_small_parsers_take_anything() {
         assert!(Symbol::parse(&text).is_none_or(|symbol| text.contains(symbol.name)));
         assert!(parse_max_size(&text).is_err() || parse_max_size(&text) >= Ok(1 << 20));
         assert!(
-            cuwhy_scan::prologue::movable_bytes(&code)
+            cuwhy_scan::x86_64::movable_bytes(&code)
                 .is_none_or(|moved| (5..=code.len()).contains(&moved))
         );
     });

@@ -60,6 +60,11 @@ pub fn eventually(mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// `TEST_COMPILERS` starts the names of another platform's.
+pub fn compiler(name: &str) -> String {
+    env::var("TEST_COMPILERS").unwrap_or_default() + name
+}
+
 pub fn source(name: &str) -> PathBuf {
     fs::canonicalize("tests/programs").unwrap().join(name)
 }
@@ -118,7 +123,7 @@ impl Lab {
     }
 
     fn cc(&self, name: &str, output: &str, flags: &str) -> String {
-        let compiler = if name.ends_with(".cpp") { "c++" } else { "cc" };
+        let compiler = &compiler(if name.ends_with(".cpp") { "g++" } else { "gcc" });
         let flags =
             format!("-g -O1 -pthread -Wl,--as-needed {flags} -L {} -lcuda -ldl", *SIMULATED);
         self.compile(compiler, name, output, &flags)

@@ -69,7 +69,10 @@ fn a_driver_that_is_older_and_newer_than_the_table() {
 fn a_runtime_call_and_its_driver_calls_are_charged_once() {
     let lab = Lab::new();
     lab.library("loading/thin_runtime.c", "libcudart.so.12", "");
-    let report = lab.record(&[&lab.program("loading/thin_user.c", "-l:libcudart.so.12")]);
+    assert_charged_once(&lab.record(&[&lab.program("loading/thin_user.c", "-l:libcudart.so.12")]));
+}
+
+pub fn assert_charged_once(report: &Report) {
     for (name, count, failed) in [
         ("cudaGetDevice", 100_000, 0),
         ("cuCtxGetDevice", 100_000, 0),

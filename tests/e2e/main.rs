@@ -22,4 +22,5 @@ mod software;
 mod terminal;
 mod toolkit;
 mod verdicts;
+mod windows;
 mod work;

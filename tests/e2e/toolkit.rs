@@ -24,12 +24,20 @@ fn nvcc(lab: &Lab, name: &str, output: &str, flags: &str) -> String {
 }
 
 fn host_compiler(lab: &Lab, major: u32, runtime: &str, output: &str, flags: &str) -> String {
-    let (include, libraries) = folders(major);
+    let (include, mut libraries) = folders(major);
+    if let Ok(platform) = std::env::var("TEST_RUNTIMES") {
+        libraries = libraries.replace(&format!("/cuda{major}/"), &format!("/{platform}{major}/"));
+    }
     fs::copy(source("toolkit/properties.cu"), lab.path("properties.cpp")).unwrap();
     let flags = format!(
         "{include} {libraries}/{runtime} -Wl,-rpath,{libraries} -ldl -lrt -pthread {flags}"
     );
-    lab.compile("c++", &lab.path("properties.cpp"), output, &flags)
+    lab.compile(&compiler("g++"), &lab.path("properties.cpp"), output, &flags)
+}
+
+/// Only x86-64 is tested with 11.8.
+fn is_fetched(major: u32) -> bool {
+    major > 11 || std::env::var_os("TEST_RUNTIMES").is_none()
 }
 
 /// A lab in which no driver can be loaded, whatever the machine has.
@@ -73,7 +81,7 @@ fn every_runtime_in_a_program_and_in_a_plugin() {
         (12, "libcudart_static.a"),
         (13, "libcudart_static.a"),
     ];
-    for (major, runtime) in runtimes {
+    for (major, runtime) in runtimes.into_iter().filter(|it| is_fetched(it.0)) {
         for strip in ["", "-s"] {
             assert_failed(
                 &lab.record(&[&host_compiler(&lab, major, runtime, "program", strip)]),
@@ -154,7 +162,10 @@ fn each_runtimes_version_is_read_without_calling_it() {
         (12, "libcudart.so.12", "", "12.9"),
         (12, "libcudart_static.a", "-s", "12.9"),
         (13, "libcudart_static.a", "", "13.0"),
-    ] {
+    ]
+    .into_iter()
+    .filter(|it| is_fetched(it.0))
+    {
         lab.unchanged(&[&host_compiler(&lab, major, runtime, "program", flags)]);
         assert_eq!(lab.report()["system"]["runtime"], version);
     }

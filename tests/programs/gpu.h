@@ -1,4 +1,9 @@
 // Enough of the driver API for the test programs, so that they need no toolkit.
+#ifdef _WIN32
+#include "windows/win.h"
+#define DRIVER "nvcuda.dll"
+#else
+#define DRIVER "libcuda.so.1"
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -14,6 +19,13 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+static inline double now_ns(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1e9 + time.tv_nsec;
+}
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -57,12 +69,6 @@ int cuGetProcAddress(const char *, void *, int, uint64_t), cuGetProcAddress_v2(c
 static Handle context, nothing, advance;
 static uint64_t counters;
 
-static inline double now_ns(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1e9 + time.tv_nsec;
-}
-
 static inline Handle load_kernel(const char *name, Handle *module) {
     char ptx[512];
     Handle kernel;
@@ -93,8 +99,10 @@ static inline int launch_busy(unsigned microseconds, Handle stream) {
     return cuLaunchKernel(advance, 1, 1, 1, 1, 1, 1, 0, stream, parameters, 0);
 }
 
+#ifndef _WIN32
 static inline int status_of(pid_t child) {
     int status;
     EXPECT(waitpid(child, &status, 0) == child);
     return status;
 }
+#endif

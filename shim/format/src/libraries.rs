@@ -1,4 +1,4 @@
-//! What a shared library is, by the start of its name.
+//! What a shared library is, by the start of its name. A DLL is taken as if `lib` began that.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -15,8 +15,8 @@ pub enum Role {
 }
 
 const ROLES: &[(Role, &[&str])] = &[
-    (Role::Driver, &["libcuda.so"]),
-    (Role::Runtime, &["libcudart.", "libcudart-"]),
+    (Role::Driver, &["libcuda.so", "libnvcuda.dll", "libnvcuda64.dll"]),
+    (Role::Runtime, &["libcudart.", "libcudart-", "libcudart64_"]),
     (
         Role::NvidiaLibrary,
         &[
@@ -59,13 +59,28 @@ const ROLES: &[(Role, &[&str])] = &[
             "libpthread",
             "libpython",
             "libstdc++",
+            "libapi-ms-",
+            "libkernel32.",
+            "libkernelbase.",
+            "libmsvcp",
+            "libmsvcrt.",
+            "libntdll.",
+            "libucrtbase",
+            "libvcruntime",
+            "libwinpthread",
         ],
     ),
-    (Role::Gl, &["libGL.so", "libOpenGL.so", "libGLESv2.so", "libEGL.so", "libGLX.so"]),
-    (Role::OtherGpuApi, &["libOpenCL.so", "libvulkan.so"]),
+    (
+        Role::Gl,
+        &["libGL.so", "libOpenGL.so", "libGLESv2.so", "libEGL.so", "libGLX.so", "libopengl32."],
+    ),
+    (Role::OtherGpuApi, &["libOpenCL.so", "libvulkan.so", "libopencl.dll", "libvulkan-1."]),
 ];
 
 pub fn role(file_name: &[u8]) -> Option<Role> {
+    let lower = file_name.to_ascii_lowercase();
+    let as_library = [b"lib", lower.strip_prefix(b"lib").unwrap_or(&lower)].concat();
+    let file_name = if lower.ends_with(b".dll") { &as_library } else { file_name };
     let matches =
         |starts: &[&str]| starts.iter().any(|start| file_name.starts_with(start.as_bytes()));
     ROLES.iter().find(|(_, starts)| matches(starts)).map(|(role, _)| *role)

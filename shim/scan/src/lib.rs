@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod aarch64;
 pub mod image;
-pub mod prologue;
 pub mod runtime;
+pub mod x86_64;

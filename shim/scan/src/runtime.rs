@@ -1,10 +1,15 @@
 //! Finds the entry points of a CUDA runtime that is linked into a file.
 
+use crate::{aarch64, x86_64};
+#[cfg(target_arch = "aarch64")]
+use aarch64 as native;
 use cuwhy_format::api::{self, Layer, Symbol};
 use memchr::memmem;
 use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
 use std::collections::HashMap;
+#[cfg(target_arch = "x86_64")]
+use x86_64 as native;
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
@@ -61,12 +66,6 @@ impl<'a> Section<'a> {
         let section = elf.section_by_name(name)?;
         Some(Self { address: section.address(), data: section.data().ok()? })
     }
-
-    /// Where the 32-bit displacement at `offset` leads, counted from its own end.
-    fn relative_target(&self, offset: usize) -> Option<u64> {
-        let displacement = i32::from_le_bytes(*self.data.get(offset..)?.first_chunk()?);
-        Some(self.address.wrapping_add(offset as u64 + 4).wrapping_add_signed(displacement.into()))
-    }
 }
 
 /// Without symbols: each entry point loads its own name, for profilers' callbacks, and opens by
@@ -79,25 +78,30 @@ fn by_own_name<'a>(elf: &Elf<'a>) -> Option<Vec<EntryPoint<'a>>> {
     let text = Section::named(elf, ".text")?;
     let starts = function_starts(&Section::named(elf, ".eh_frame_hdr")?)?;
 
-    let mut candidates: Vec<EntryPoint> = memchr::memchr_iter(0x8d, text.data)
-        .filter_map(|opcode| {
-            // lea r64, [rip + displacement]
-            let [0x48 | 0x4c, _, operands, ..] = text.data.get(opcode.checked_sub(1)?..)? else {
-                return None;
-            };
-            (operands & 0xc7 == 0x05).then_some(())?;
-            let name = names.get(&text.relative_target(opcode + 2)?)?;
-            let at = text.address.wrapping_add(opcode as u64);
-            let function = starts.partition_point(|start| *start <= at).checked_sub(1)?;
-            Some(EntryPoint { address: starts[function], name })
-        })
-        .collect();
+    let is_arm = elf.architecture() == Architecture::Aarch64;
+    let mut candidates = Vec::new();
+    let mut note = |at: u64, loaded: u64| {
+        let function = || starts.partition_point(|start| *start <= at).checked_sub(1);
+        let entry = |name: &&'a str| Some(EntryPoint { address: starts[function()?], name });
+        candidates.extend(names.get(&loaded).and_then(entry));
+    };
+    match is_arm {
+        true => aarch64::loaded_addresses(text.address, text.data, &mut note),
+        false => x86_64::loaded_addresses(text.address, text.data, &mut note),
+    }
     candidates.sort_unstable();
     candidates.dedup();
 
     let mut callers: HashMap<u64, Vec<EntryPoint>> = HashMap::new();
+    let callees = if is_arm { aarch64::callees } else { x86_64::callees };
     for candidate in candidates {
-        if let Some(callee) = first_callee(&text, &starts, candidate.address) {
+        let code = text
+            .data
+            .get(candidate.address.wrapping_sub(text.address) as usize..)
+            .unwrap_or_default();
+        let mut callees =
+            callees(candidate.address, &code[..code.len().min(OPENING_BYTES)]).into_iter();
+        if let Some(callee) = callees.find(|target| starts.binary_search(target).is_ok()) {
             callers.entry(callee).or_default().push(candidate);
         }
     }
@@ -140,25 +144,13 @@ fn function_starts(header: &Section) -> Option<Vec<u64>> {
     )
 }
 
-/// The first function that the code at `address` calls directly.
-fn first_callee(text: &Section, starts: &[u64], address: u64) -> Option<u64> {
-    let offset = usize::try_from(address.checked_sub(text.address)?).ok()?;
-    let code = text.data.get(offset..)?;
-    memchr::memchr_iter(0xe8, &code[..code.len().min(OPENING_BYTES)])
-        .filter_map(|opcode| text.relative_target(offset + opcode + 1))
-        .find(|target| starts.binary_search(target).is_ok())
-}
-
 /// The number that `cudaRuntimeGetVersion` would give. Calling it could disturb the runtime, so it
 /// is read from the function that this one calls, which stores a constant through its argument.
 pub fn version(entry: usize, read: impl Fn(usize) -> Option<[u8; 16]>) -> Option<u32> {
-    let callees = (entry..entry + 2 * OPENING_BYTES).filter_map(|at| {
-        let [0xe8, a, b, c, d, ..] = read(at)? else { return None };
-        read((at + 5).checked_add_signed(i32::from_le_bytes([a, b, c, d]) as isize)?)
-    });
-    let constant = |code: [u8; 16]| {
-        let store = memmem::find(&code, &[0xc7, 0x07])?; // mov dword [rdi], constant
-        Some(u32::from_le_bytes(*code[store + 2..].first_chunk()?))
-    };
-    callees.filter_map(constant).find(|number| (9000..100_000).contains(number) && number % 10 == 0)
+    let code: Vec<_> =
+        (entry..).step_by(16).take(OPENING_BYTES / 8).map_while(&read).flatten().collect();
+    let callees =
+        native::callees(entry as u64, &code).into_iter().filter_map(|at| read(at as usize));
+    let is_version = |number: &u32| (9000..100_000).contains(number) && number.is_multiple_of(10);
+    callees.filter_map(native::stored_constant).find(is_version)
 }

@@ -1,7 +1,7 @@
 //! Reads the driver's arguments, laid out as `cuda.h` declares them. Pointers are followed only
 //! once the driver has accepted them.
 
-use crate::cpu::frame::Frame;
+use super::frame::Frame;
 use crate::driver;
 use cuwhy_format::api::{Direction, LaunchForm, Size, Variant};
 use cuwhy_format::definition::Shape;

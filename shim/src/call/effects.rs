@@ -1,12 +1,12 @@
 //! Keeps up with what a call changes: the thread's context, modules, handles, graphs and memory.
 
 use super::decoder::Decoder;
+use super::frame::Frame;
 use super::handles::Origin;
 use super::thread::Thread;
 use super::work::Work;
 use super::{allocations, graphs, images, labels};
 use crate::cold;
-use crate::cpu::frame::Frame;
 use cuwhy_format::api::status::SUCCESS;
 use cuwhy_format::api::{Direction, Kind, Layer, Memory, Thing};
 use cuwhy_format::event::Detail;

@@ -11,7 +11,7 @@ use super::launches::Signature;
 use super::thread::{self, Memory, Outermost, Thread};
 use super::work::{Work, actual_stream};
 use super::{Entry, Mode, Outcome};
-use crate::cpu::clock;
+use crate::cpu::{self, clock};
 use crate::hooks::{self, Hook};
 use cuwhy_format::api::status::SUCCESS;
 use cuwhy_format::api::{Direction, FUNCTIONS, Kind, LaunchForm, Layer, Size, Variant};
@@ -26,6 +26,7 @@ pub const BANK_HOOKS: usize = 48;
 
 /// The bank for the hook's signature, if there is one.
 pub fn bank(hook: &Hook) -> Option<usize> {
+    cpu::HAS_EXPRESS.then_some(())?;
     let is_async = FUNCTIONS.get(usize::from(hook.function))?.name.ends_with("Async");
     match (hook.layer, hook.kind, hook.stack_words) {
         (Layer::Runtime, Kind::Launch(LaunchForm::Config | LaunchForm::Graph), 0) => Some(0),
@@ -83,7 +84,7 @@ pub struct Express {
 
 impl Express {
     pub fn make_ready(&self, slot: &'static Slot) {
-        if clock::is_counter() {
+        if cpu::HAS_EXPRESS && clock::is_counter() {
             self.slot.set(Some(slot));
             self.phase.set(Phase::Ready);
         }

@@ -5,11 +5,11 @@
 
 use super::arguments;
 use super::decoder::remember;
+use super::frame::Frame;
 use super::sampling::Random;
 use super::thread::Thread;
 use super::work::{Work, actual_stream};
 use crate::cpu::clock;
-use crate::cpu::frame::Frame;
 use crate::gpu::bracket::{Open, Target};
 use crate::{cold, driver, hooks};
 use cuwhy_format::api::{Kind, LaunchForm, Size, Variant};

@@ -1,6 +1,6 @@
 //! Words for what a call was about: the size of an FFT plan, or the usage hint of a shared buffer.
 
-use crate::cpu::frame::Frame;
+use super::frame::Frame;
 use crate::{cold, gl};
 use cuwhy_format::api::PlanForm;
 use cuwhy_format::definition::text;

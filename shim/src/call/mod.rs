@@ -7,8 +7,10 @@ mod arguments;
 pub mod captures;
 mod decoder;
 mod effects;
+#[cfg_attr(not(all(unix, target_arch = "x86_64")), allow(dead_code))]
 pub mod express;
 mod failures;
+pub mod frame;
 pub mod gpu_time;
 pub mod graphs;
 pub mod handles;
@@ -27,13 +29,13 @@ mod timeline;
 mod work;
 
 use crate::cpu::clock;
-use crate::cpu::frame::Frame;
 use crate::hooks::Hook;
 use cuwhy_format::api::status::{INVALID_CONTEXT, SUCCESS};
 use cuwhy_format::api::{Kind, Layer, Thing};
 use cuwhy_format::event::{Detail, Event};
 use cuwhy_format::layout::NO_FUNCTION;
 use cuwhy_format::row::{Class, RowKey};
+use frame::Frame;
 use std::mem::{discriminant, replace};
 use thread::Thread;
 use work::Work;

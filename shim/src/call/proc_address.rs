@@ -1,6 +1,6 @@
 //! Wraps what `cuGetProcAddress` and its OpenGL kin return. The real library chooses the function.
 
-use crate::cpu::frame::Frame;
+use super::frame::Frame;
 use crate::hooks::{self, Owner};
 use crate::{cold, driver};
 use cuwhy_format::api::{self, FUNCTIONS, Layer, NEWEST_VERSION, Symbol};

@@ -1,7 +1,7 @@
 //! Decides which trivial queries are timed, and which calls have their stacks taken.
 
+use super::frame::Frame;
 use crate::cold;
-use crate::cpu::frame::Frame;
 use cuwhy_format::histogram::TRIVIAL_US;
 use cuwhy_format::layout::{CELLS, Cell};
 use cuwhy_format::ledger::Scale;

@@ -1,9 +1,9 @@
 //! What a call changes for the whole process. Other threads depend on it, so it is followed even
 //! on a thread that has no slot.
 
+use super::frame::Frame;
 use super::work::actual_stream;
 use super::{allocations, failures};
-use crate::cpu::frame::Frame;
 use crate::trace::Trace;
 use crate::{cold, driver, gpu, live};
 use cuwhy_format::api::status::{CAPTURE_INVALIDATED, CAPTURE_UNJOINED, SUCCESS};

@@ -3,8 +3,8 @@
 
 use super::arguments::{self, Extent, Launched};
 use super::express;
+use super::frame::Frame;
 use super::thread::Thread;
-use crate::cpu::frame::Frame;
 use crate::driver::{LEGACY_STREAM, PER_THREAD_STREAM};
 use crate::hooks::Hook;
 use cuwhy_format::api::status::SUCCESS;

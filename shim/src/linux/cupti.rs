@@ -1,6 +1,6 @@
 //! Finds and loads CUPTI.
 
-use super::{elf, exports};
+use super::{exports, module};
 use crate::{cold, driver};
 use cuwhy_format::libraries::{self, Role};
 use std::ffi::{CStr, CString, c_void};
@@ -25,7 +25,7 @@ impl Library {
 /// The program's own copy comes first, since two in one process do not work.
 fn candidates(newest_major: u32) -> Vec<CString> {
     let (mut loaded, mut folders) = (Vec::new(), Vec::new());
-    elf::each(|module| {
+    module::each(|module| {
         if module.soname().starts_with(b"libcupti.") {
             loaded.push(module.path());
         } else if libraries::role(module.soname()) == Some(Role::Runtime) {

@@ -1,9 +1,9 @@
 //! The symbols through which the shim is entered. None of them is a CUDA name.
 
-use super::elf::{self, Export};
 use super::loader::{self, Moment};
+use super::module::{self, Export};
 use super::{start, thread};
-use crate::cpu::{forward_after, tls};
+use crate::cpu::{OLDEST_GLIBC, forward_after, tls};
 use crate::{console, hooks, live};
 use cuwhy_format::api::Symbol;
 use libc::{Dl_info, iovec};
@@ -63,13 +63,13 @@ pub fn look_up(handle: *mut c_void, name: &CStr) -> usize {
         dlsym = if start::is_glibc() {
             // SAFETY: both strings are C strings.
             unsafe {
-                libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), c"GLIBC_2.2.5".as_ptr()).addr()
+                libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), OLDEST_GLIBC.as_ptr()).addr()
             }
         } else {
             let is_it = |export: &Export| {
-                export.name == b"dlsym" && !elf::own_span().contains(&export.address)
+                export.name == b"dlsym" && !module::own_span().contains(&export.address)
             };
-            elf::find(|module| Some(module.exports().find(is_it)?.address)).unwrap_or(0)
+            module::find(|module| Some(module.exports().find(is_it)?.address)).unwrap_or(0)
         };
         LIBC_DLSYM.store(dlsym, Ordering::Relaxed);
     }
@@ -126,7 +126,7 @@ unsafe extern "C" fn dladdr(address: *const c_void, info: *mut Dl_info) -> c_int
         if real.is_some() && found != 0 {
             let is_it = |export: &Export| export.address == address.addr();
             if let Some(name) =
-                elf::find(|module| Some(module.exports().find(is_it)?.name.as_ptr()))
+                module::find(|module| Some(module.exports().find(is_it)?.name.as_ptr()))
             {
                 (*info).dli_sname = name.cast();
                 (*info).dli_saddr = address.cast_mut();

@@ -38,14 +38,16 @@ pub fn kernel_wipes_on_fork() -> bool {
 pub struct Nearby(Range<usize>);
 
 impl Nearby {
-    /// Looks below `near`, because a program's heap grows upwards from its end.
-    pub fn map(near: usize, reach: usize, bytes: usize) -> Option<Self> {
-        let step = 1 << 20;
-        let hints =
-            (1..reach / step).map_while(|steps| (near & !(step - 1)).checked_sub(steps * step));
+    /// Looks below the module first, because a program's heap grows upwards from its end.
+    pub fn map(near: Range<usize>, reach: usize, bytes: usize) -> Option<Self> {
+        let (step, start) = (1 << 20, near.start);
+        let distances = || (step..reach).step_by(step);
+        let below = distances().map_while(|distance| (start & !(step - 1)).checked_sub(distance));
+        let above = distances().rev().map(|distance| (start & !(step - 1)) + distance);
+        let hints = below.chain(above.take_while(|hint| *hint >= near.end));
         hints
             .filter_map(|hint| Self::at(hint, bytes))
-            .find(|found| found.0.start.abs_diff(near) < reach)
+            .find(|found| found.0.start.abs_diff(start) < reach)
     }
 
     /// At the hint if that is free, and otherwise wherever the kernel likes.
@@ -69,6 +71,7 @@ impl Nearby {
         let result = fill(unsafe {
             std::slice::from_raw_parts_mut(self.start(), self.0.len() / size_of::<T>())
         });
+        crate::cpu::publish_code(self.0.clone());
         protect(PROT_READ | libc::PROT_EXEC).then_some(result)
     }
 }
@@ -76,10 +79,10 @@ impl Nearby {
 /// Machine code.
 ///
 /// # Safety
-/// It must be made of bytes alone.
+/// Any bytes must be a valid one.
 pub unsafe trait Code {}
 // SAFETY: it is.
-unsafe impl Code for crate::cpu::counter::Counter {}
+unsafe impl Code for crate::cpu::Counter {}
 // SAFETY: it is.
 unsafe impl Code for crate::cpu::trampoline::Trampoline {}
 

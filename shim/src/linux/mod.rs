@@ -1,18 +1,18 @@
 //! Everything that is particular to Linux and glibc.
 
-pub mod cgroup;
+mod cgroup;
 pub mod clock;
 pub mod cupti;
-mod elf;
 mod exports;
 pub mod file;
 mod heap;
 pub mod loader;
 pub mod memory;
+pub mod module;
 mod patch;
 pub mod placement;
 pub mod process;
-mod redirect;
+pub mod redirect;
 pub mod stack;
 mod start;
 pub mod stdio;

@@ -1,7 +1,7 @@
 //! Hooks a runtime that is linked into a program or a plugin, by patching its entry points.
 
-use super::elf::Module;
 use super::memory::Nearby;
+use super::module::Module;
 use super::redirect::{Hooked, with_counters};
 use crate::cpu::trampoline::{PROLOGUE_BYTES, REACH, Trampoline};
 use crate::hooks::HookTable;
@@ -58,7 +58,7 @@ fn patch(
         version(module.base().wrapping_add(getter.address as usize), |at| module.read(at))
     });
     let mut trampolines =
-        Nearby::map(module.span().start, REACH, entries.len() * size_of::<Trampoline>())
+        Nearby::map(module.span(), REACH, entries.len() * size_of::<Trampoline>())
             .ok_or("there is no free memory near it")?;
     let mut code = Vec::new();
     let prepare = |room: &mut [Trampoline]| -> Vec<_> {
@@ -83,6 +83,7 @@ fn patch(
         for (function, jump) in &patches {
             // SAFETY: the code is writable now, and no thread is in it.
             unsafe { jump.as_ptr().copy_to(*function as *mut u8, jump.len()) };
+            crate::cpu::publish_code(*function..function + jump.len());
         }
     };
     module.with_writable(*first..last + jump.len(), write).ok_or(FORBIDDEN)?;

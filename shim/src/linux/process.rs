@@ -1,11 +1,11 @@
 //! Facts about the process and its machine.
 
-use cuwhy_format::definition::{Process, text};
-use cuwhy_format::privacy;
+pub use super::cgroup::Throttling;
+use cuwhy_format::definition::text;
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
 
-pub fn describe() -> Process {
+pub fn host_and_system() -> (String, String) {
     let mut names = MaybeUninit::<libc::utsname>::zeroed();
     // SAFETY: the pointer is valid, and zeros are a valid `utsname`.
     let names = unsafe {
@@ -14,25 +14,14 @@ pub fn describe() -> Process {
     };
     // SAFETY: the kernel ends each field with a zero.
     let field = |field: &[libc::c_char]| text(unsafe { CStr::from_ptr(field.as_ptr()) }.to_bytes());
+    let system = [&names.sysname, &names.release, &names.machine].map(|it| field(it));
+    (field(&names.nodename), system.join(" "))
+}
+
+pub fn arguments() -> Vec<String> {
     let command = std::fs::read("/proc/self/cmdline").unwrap_or_default();
     let arguments = command.strip_suffix(&[0]).unwrap_or(&command).split(|byte| *byte == 0);
-    Process {
-        host: field(&names.nodename),
-        rank: privacy::RANK_VARIABLES
-            .iter()
-            .find_map(|name| std::env::var(name).ok()?.parse().ok()),
-        command: privacy::mask_command(
-            arguments.map(|bytes| String::from_utf8_lossy(bytes).into()),
-        ),
-        os: format!(
-            "{} {} {}",
-            field(&names.sysname),
-            field(&names.release),
-            field(&names.machine)
-        ),
-        cpu: crate::cpu::name(),
-        shim_version: env!("CARGO_PKG_VERSION").into(),
-    }
+    arguments.map(|bytes| String::from_utf8_lossy(bytes).into()).collect()
 }
 
 pub(super) fn usage(who: libc::c_int) -> libc::rusage {
@@ -81,6 +70,11 @@ pub fn variable_is(name: &CStr, value: &CStr) -> bool {
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the handler lives as long as the process.
     unsafe { libc::atexit(handler) };
+}
+
+/// Other threads run on to the very end.
+pub fn is_ending() -> bool {
+    false
 }
 
 /// Under WSL the GPU is Windows', and has its display driver model.

@@ -4,11 +4,12 @@
 //! and `RTLD_DEEPBIND` all find the thunk exactly when they would have found the function. The
 //! shim exports no CUDA symbol, so a probe for CUDA gets the true answer.
 
-use super::elf::{Export, Module};
 use super::memory::Nearby;
-use crate::cpu::counter::Counter;
+use super::module::{Export, Module};
+use crate::cpu::Counter;
 use crate::cpu::trampoline::REACH;
 use crate::hooks::HookTable;
+use crate::loader::hookable;
 use cuwhy_format::api::{Layer, Symbol};
 use std::ops::Range;
 
@@ -34,8 +35,11 @@ pub fn with_counters<R>(
     code: &mut Vec<Nearby>,
     mut hook: impl FnMut(&mut &mut [Counter]) -> R,
 ) -> R {
-    let (start, bytes) = (module.span().start, COUNTERS * size_of::<Counter>());
-    code.extend(Nearby::map(start, REACH, bytes).or_else(|| Nearby::at(0, bytes)));
+    let bytes = COUNTERS * size_of::<Counter>();
+    if bytes == 0 {
+        return hook(&mut &mut [][..]);
+    }
+    code.extend(Nearby::map(module.span(), REACH, bytes).or_else(|| Nearby::at(0, bytes)));
     let result = code.last_mut().and_then(|room| room.fill(|mut counters| hook(&mut counters)));
     result.unwrap_or_else(|| hook(&mut &mut [][..]))
 }
@@ -47,14 +51,13 @@ pub fn exports(
 ) -> Result<Hooked, &'static str> {
     let mut code = Vec::new();
     let changes: Option<Vec<_>> = with_counters(module, &mut code, |counters| {
-        let functions = module.exports().filter_map(|export| Some((parse(export.name)?, export)));
         let change = |(symbol, Export { address, value, .. })| {
             Some((
                 value,
                 hooks.wrap(symbol, address, module.base(), counters)?.wrapping_sub(module.base()),
             ))
         };
-        functions.filter(|(symbol, _)| symbol.layer == layer).map(change).collect()
+        hookable(module, layer).map(change).collect()
     });
     let changes = changes.ok_or("too many CUDA libraries are loaded")?;
     let ((first, _), (last, _)) =

@@ -1,7 +1,7 @@
 //! The shim's start and end in a process, and across `fork`.
 
 use super::loader::{self, Moment};
-use super::{elf, exports, stdio, thread};
+use super::{exports, module, stdio, thread};
 use crate::cpu::{is_linked, tls};
 use crate::{cold, live, settings};
 use std::ffi::c_char;
@@ -56,11 +56,11 @@ fn start() -> Option<()> {
 fn claim_load_notices() -> Option<()> {
     let name = c"__gmon_start__";
     let receiver = exports::look_up(libc::RTLD_DEFAULT, name);
-    if elf::own_span().contains(&receiver) {
+    if module::own_span().contains(&receiver) {
         return Some(());
     }
     // A program built with `-pg` has its own, which it also calls directly, and which acts once.
-    elf::find(|program| {
+    module::find(|program| {
         let export = program.exports().find(|export| export.name == name.to_bytes());
         let ours = (on_load as *const ()).addr().wrapping_sub(program.base());
         Some(export.and_then(|export| program.replace(export.value, ours)))
@@ -84,7 +84,5 @@ extern "C" fn in_child() {
 }
 
 extern "C" fn on_exit() {
-    if crate::call::thread::has_trace() {
-        cold::with_trace(|trace| trace.note_exit().ok());
-    }
+    crate::trace::note_exit();
 }

@@ -1,6 +1,6 @@
 //! glibc's stdio, whose writes no exported symbol can catch, and what a descriptor leads to.
 
-use super::{elf, exports, thread};
+use super::{exports, module, thread};
 use crate::cold::Shared;
 use crate::console;
 use cuwhy_format::definition::Area;
@@ -45,7 +45,7 @@ pub fn hook(shared: &mut Shared) {
     REAL_WRITE.store(real, Ordering::Relaxed);
     let replace = |name: &&CStr| {
         let table = exports::look_up(libc::RTLD_NEXT, name);
-        elf::find(|module| {
+        module::find(|module| {
             let holds_real = |slot: &usize| module.read(*slot) == Some(real.to_ne_bytes());
             module.span().contains(&table).then_some(())?;
             let slot = (table..).step_by(size_of::<usize>()).take(TABLE_SLOTS).find(holds_real)?;

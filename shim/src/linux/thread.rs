@@ -10,6 +10,24 @@ unsafe extern "C" {
     fn pthread_setcancelstate(state: i32, old: *mut i32) -> i32;
 }
 
+/// Defines the symbol `cuwhy_local`, which each CPU has its own way to reach.
+macro_rules! define_local {
+    () => {
+        std::arch::global_asm!(
+            ".pushsection .tbss, \"awT\", @nobits",
+            ".balign 8",
+            ".globl cuwhy_local",
+            ".hidden cuwhy_local",
+            ".type cuwhy_local, @object",
+            "cuwhy_local:",
+            ".zero {size}",
+            ".popsection",
+            size = const size_of::<Local>(),
+        );
+    };
+}
+pub(crate) use define_local;
+
 /// The process that last called `vfork`.
 pub static VFORK_PARENT: AtomicU32 = AtomicU32::new(0);
 

@@ -1,7 +1,8 @@
 //! Hands out the file's blocks. When there are no more, the timeline gives up its middle: to its
 //! own newest events, and to the totals.
 
-use crate::os::file::{TraceFile, address_space};
+use super::file::TraceFile;
+use crate::os::file::address_space;
 use cuwhy_format::Word;
 use cuwhy_format::event::PackedEvent;
 use cuwhy_format::histogram::Histogram;
@@ -99,7 +100,7 @@ impl Blocks {
             [FIRST_BLOCKS, 8, 3].into_iter().find_map(|blocks| file.grow(blocks * BLOCK_BYTES));
         grown.ok_or(io::ErrorKind::StorageFull)?;
         // SAFETY: the first block is reserved, and a header is made of words.
-        let header = unsafe { &*file.start().cast::<Header>() };
+        let header = unsafe { &*file.mapping.at(0).cast::<Header>() };
         let cap = most.min(cap as usize) / BLOCK_BYTES;
         Ok((Self { file, header, handed_out: 1, cap, sequence: 0, full: VecDeque::new() }, header))
     }
@@ -136,7 +137,7 @@ impl Blocks {
         }
         self.handed_out += 1;
         self.header.blocks.set(self.handed_out as u64);
-        std::ptr::NonNull::new(self.file.start().wrapping_add(offset).cast()).map(Block)
+        std::ptr::NonNull::new(self.file.mapping.at(offset).cast()).map(Block)
     }
 
     fn reclaim(&mut self, wipe: bool) -> Option<Block> {

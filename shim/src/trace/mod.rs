@@ -3,7 +3,8 @@
 pub mod blocks;
 mod calibration;
 mod catalog;
-mod sites;
+mod file;
+pub mod sites;
 mod slots;
 
 use crate::cpu::clock;
@@ -14,7 +15,7 @@ use cuwhy_format::api::{FUNCTIONS, FunctionId};
 use cuwhy_format::definition::{self, Area, Definition, Gap, text};
 use cuwhy_format::histogram::Histogram;
 use cuwhy_format::layout::{BlockKind, FORMAT_VERSION, Header, MAGIC, Pause};
-use cuwhy_format::privacy::RECORDED_VARIABLES;
+use cuwhy_format::privacy::{RANK_VARIABLES, RECORDED_VARIABLES, mask_command};
 use cuwhy_format::row::{Class, Row, RowKey};
 use cuwhy_format::settings::{DEFAULT_MAX_SIZE, MAX_SIZE};
 use cuwhy_format::timing::{Timed, Timing};
@@ -49,7 +50,7 @@ pub struct Trace {
     timings: (Arena<Timing>, FxHashMap<Timed, &'static Timing>),
     pauses: (Arena<Pause>, Option<&'static Pause>),
     profile_switches: usize,
-    throttling: Option<os::cgroup::Throttling>,
+    throttling: Option<os::process::Throttling>,
 }
 
 fn default_size(folder: &Path) -> u64 {
@@ -84,7 +85,7 @@ impl Trace {
             timings: Default::default(),
             pauses: Default::default(),
             profile_switches: 0,
-            throttling: os::cgroup::Throttling::start(),
+            throttling: os::process::Throttling::start(),
         };
         trace.describe_process(facts);
         if let Some(Err(why)) = &settings.max_size {
@@ -117,7 +118,15 @@ impl Trace {
             let function = definition::Function { name: known.name.into(), layer, kind, cell };
             self.define(&Definition::Function(id as FunctionId, function));
         }
-        self.define(&Definition::Process(os::process::describe()));
+        let (host, os) = os::process::host_and_system();
+        self.define(&Definition::Process(definition::Process {
+            host,
+            rank: RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()),
+            command: mask_command(os::process::arguments()),
+            os,
+            cpu: crate::cpu::name(),
+            shim_version: env!("CARGO_PKG_VERSION").into(),
+        }));
         self.note_settings();
         for fact in facts {
             self.define(fact);
@@ -193,11 +202,15 @@ impl Trace {
             self.header.throttled_ns.set(ns + 1);
         }
     }
+}
 
-    /// After an error the trace stays where it is, and the user's folder still points to it.
-    pub fn note_exit(&mut self) -> io::Result<()> {
-        self.refresh();
-        self.header.exit_ticks.set(clock::now());
-        self.blocks.file.deliver()
+/// After an error the trace stays where it is, and the user's folder still points to it.
+pub fn note_exit() {
+    if crate::call::thread::has_trace() {
+        crate::cold::with_trace(|trace| {
+            trace.refresh();
+            trace.header.exit_ticks.set(clock::now());
+            trace.blocks.file.deliver().ok()
+        });
     }
 }

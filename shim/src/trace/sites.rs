@@ -3,9 +3,10 @@
 use super::Trace;
 use super::blocks::Arena;
 use super::catalog::{Numbers, digest};
-use crate::os::stack::{self, Stack};
+use crate::loader::path_of;
+use crate::os::{module, stack};
 use crate::python::Python;
-use cuwhy_format::definition::{Area, Definition, Frame, Gap};
+use cuwhy_format::definition::{Area, Definition, Frame, Gap, Module};
 use cuwhy_format::layout::BlockKind;
 use cuwhy_format::row::SiteWeight;
 use rustc_hash::FxHashMap;
@@ -15,6 +16,15 @@ const MOST_SITES: u32 = 7 << 10;
 /// Kept back for the first sight of failures.
 const SITES_FOR_FAILURES: u32 = 1 << 10;
 const MOST_WEIGHTS: usize = 14 << 10;
+
+pub const MOST_FRAMES: usize = 48;
+
+pub struct Stack {
+    /// An address inside each call instruction outside the shim, innermost first.
+    pub addresses: Vec<usize>,
+    /// Whether a signal interrupted one of the frames.
+    pub is_in_handler: bool,
+}
 
 #[derive(Default)]
 pub struct Sites {
@@ -56,7 +66,7 @@ impl Trace {
     fn site(&mut self, most: u32) -> Option<u32> {
         let Stack { addresses, is_in_handler } =
             Some(stack::capture()).filter(|stack| !stack.addresses.is_empty())?;
-        let unloads = stack::unloads();
+        let unloads = module::unloads();
         if std::mem::replace(&mut self.sites.unloads, unloads) != unloads {
             self.sites.numbers.0.clear();
             self.sites.loaded.clear();
@@ -92,14 +102,17 @@ impl Trace {
         let (base, module) = match known {
             Some((_, base, module)) => (*base, *module),
             None => {
-                let loaded = stack::module_at(address)?;
+                let (span, base, module) = module::find(|it| {
+                    let describe = || Module { path: path_of(it), build_id: it.build_id().into() };
+                    it.span().contains(&address).then(|| (it.span(), it.base(), describe()))
+                })?;
                 let next = self.sites.modules.0.len() as u32 + 1;
-                let number = *self.sites.modules.0.entry(digest(&loaded.module)).or_insert(next);
+                let number = *self.sites.modules.0.entry(digest(&module)).or_insert(next);
                 if number == next {
-                    self.define(&Definition::Module(number, loaded.module));
+                    self.define(&Definition::Module(number, module));
                 }
-                self.sites.loaded.push((loaded.span, loaded.base, number));
-                (loaded.base, number)
+                self.sites.loaded.push((span, base, number));
+                (base, number)
             }
         };
         Some(Frame { module, offset: address.wrapping_sub(base) as u64 })

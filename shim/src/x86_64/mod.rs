@@ -1,14 +1,16 @@
-//! Everything that is particular to x86-64 and its System V calling convention.
+//! Everything that is particular to x86-64.
 
 pub mod clock;
-pub mod counter;
-pub mod express;
-pub mod frame;
-pub mod thunks;
-pub mod tls;
-pub mod trampoline;
+#[cfg(unix)]
+mod system_v;
+#[cfg(windows)]
+mod windows;
 
 use std::arch::x86_64::__cpuid;
+#[cfg(unix)]
+pub use system_v::*;
+#[cfg(windows)]
+pub use windows::*;
 
 /// The processor's own name for itself.
 pub fn name() -> Option<String> {
@@ -16,51 +18,6 @@ pub fn name() -> Option<String> {
     let bytes: Vec<u8> = words.flat_map(u32::to_le_bytes).take_while(|byte| *byte != 0).collect();
     Some(String::from_utf8(bytes).ok()?.trim().into())
 }
-
-/// Exports `$name` as a jump to the address that `$before` returns. `$before` is given the first
-/// two arguments, and the target gets them too, with the stack exactly as the caller left it.
-macro_rules! forward_after {
-    ($name:ident, $before:ident) => {
-        #[unsafe(naked)]
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name() {
-            std::arch::naked_asm!(
-                ".cfi_startproc",
-                "endbr64",
-                "sub rsp, 24",
-                ".cfi_adjust_cfa_offset 24",
-                "mov [rsp], rdi",
-                "mov [rsp + 8], rsi",
-                "call {before}",
-                "mov rdi, [rsp]",
-                "mov rsi, [rsp + 8]",
-                "add rsp, 24",
-                ".cfi_adjust_cfa_offset -24",
-                "jmp rax",
-                ".cfi_endproc",
-                before = sym $before,
-            )
-        }
-    };
-}
-pub(crate) use forward_after;
-
-/// Whether a function that the shim imports exists. The build makes every import weak.
-macro_rules! is_linked {
-    ($name:literal) => {{
-        let address: usize;
-        // SAFETY: it reads the shim's own table of imports.
-        unsafe {
-            std::arch::asm!(
-                concat!("mov {}, [rip + ", $name, "@GOTPCREL]"),
-                out(reg) address,
-                options(pure, readonly, nostack),
-            );
-        }
-        address != 0
-    }};
-}
-pub(crate) use is_linked;
 
 /// Starts to fetch a line that is about to be written. Any address will do.
 #[inline(always)]

@@ -56,6 +56,7 @@ fn attribute(attribute: u32) -> Result<u32> {
             1_980_000
         }
         16 => 132,
+        35 => (cfg!(windows) && !scenario::is_wddm()).into(),
         39 => 2048,
         41 => 1,
         75 => 9,

@@ -52,11 +52,24 @@ fn uuid(device: usize) -> [u8; 41] {
     format!("GPU-{}\0", groups.join("-")).as_bytes().try_into().unwrap_or([0; _])
 }
 
-fn users(device: usize) -> Vec<u32> {
+#[cfg(unix)]
+fn children() -> Vec<u32> {
     let threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
     let lists: String =
         threads.filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok()).collect();
-    lists.split_whitespace().filter_map(|pid| pid.parse().ok()).filter(|_| device == 1).collect()
+    lists.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
+}
+
+#[cfg(windows)]
+fn children() -> Vec<u32> {
+    let all = cuwhy_windows::processes::all().into_iter();
+    all.filter(|it| it.parent == std::process::id() && it.name != "conhost.exe")
+        .map(|it| it.pid)
+        .collect()
+}
+
+fn users(device: usize) -> Vec<u32> {
+    if device == 1 { children() } else { Vec::new() }
 }
 
 /// # Safety

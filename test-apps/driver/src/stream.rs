@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 pub const PER_THREAD: Handle = 2;
 /// A sleep overshoots by up to this much, so the end of a wait is spun.
-const SPIN_NS: u64 = 200_000;
+const SPIN_NS: u64 = if cfg!(windows) { 2_000_000 } else { 200_000 };
 /// From the end of the work until a waiting host knows.
 const WAKE_NS: u64 = 5000;
 const GLOBAL_MODE: u32 = 0;

@@ -1,11 +1,15 @@
 // Reaches cuLaunchKernel in seven ways, and launches once through each.
 #include "gpu.h"
 
+#ifdef _WIN32
+#define RTLD_DEFAULT GetModuleHandleA(DRIVER)
+#endif
+
 static Launch *const in_data = cuLaunchKernel;
 
 int main(void) {
     start_gpu();
-    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    void *driver = dlopen(DRIVER, RTLD_NOW);
     Launch *ways[7] = {dlsym(driver, "cuLaunchKernel"), dlsym(RTLD_DEFAULT, "cuLaunchKernel"), in_data};
     int (*own_lookup)(const char *, void *, int, uint64_t, int *);
     OK(cuGetProcAddress("cuLaunchKernel", &ways[3], 11030, 0));
@@ -24,7 +28,9 @@ int main(void) {
     OK(second(&device, (char *)context + 1));
     EXPECT(device == 1);
 
+#ifndef _WIN32
     Dl_info where;
     EXPECT(dladdr(ways[0], &where) && where.dli_saddr == (void *)ways[0]);
     printf("%s %s\n", where.dli_fname, where.dli_sname);
+#endif
 }

@@ -1,6 +1,7 @@
 //! The CUDA API: which functions exist, what each does, and where its arguments are.
 
 mod statuses;
+mod symbols;
 mod table;
 
 use serde::{Deserialize, Serialize};
@@ -192,7 +193,7 @@ pub struct Function {
     pub kind: Kind,
     /// The first counter cell of a function that is timed on a sample only.
     pub cell: Option<u16>,
-    /// The most words that any signature passes on the stack.
+    /// The most words that any signature passes on the stack, on this platform.
     pub stack_words: u8,
     /// Oldest first. The runtime has none: its work is decoded where it reaches the driver.
     pub variants: &'static [Variant],
@@ -203,9 +204,14 @@ const fn f(
     layer: Layer,
     kind: Kind,
     cell: Option<u16>,
-    stack_words: u8,
+    [system_v, arm, windows]: [u8; 3],
     variants: &'static [Variant],
 ) -> Function {
+    let stack_words = match () {
+        () if cfg!(windows) => windows,
+        () if cfg!(target_arch = "aarch64") => arm,
+        () => system_v,
+    };
     Function { name, layer, kind, cell, stack_words, variants }
 }
 
@@ -262,6 +268,7 @@ pub mod status {
     pub const OUT_OF_MEMORY: u32 = 2;
     pub const NOT_INITIALIZED: u32 = 3;
     pub const SHUTTING_DOWN: u32 = 4;
+    pub const NO_DEVICE: u32 = 100;
     pub const INVALID_CONTEXT: u32 = 201;
     pub const INVALID_HANDLE: u32 = 400;
     pub const NOT_FOUND: u32 = 500;

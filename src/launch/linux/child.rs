@@ -1,6 +1,7 @@
 //! Stands in for the program: passes on its signals, stops when it stops, and ends as it ended.
 
-use super::{NotStarted, inherited};
+use super::{inherited, tree};
+use crate::launch::{NotStarted, Pace};
 use crate::trace::run_record::Exit;
 use crate::units::Nanos;
 use anyhow::Result;
@@ -13,23 +14,20 @@ use nix::unistd::{Pid, dup2_stdin, dup2_stdout, getpid, getsid};
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
 use std::process::{Command, ExitCode, ExitStatus};
-use std::time::{Duration, Instant};
-
-/// How often the program's descendants are looked at: often at first, and then less.
-const FIRST_PAUSE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Child {
     pid: i32,
-    began: Instant,
+    pace: Pace,
     signals: SignalFd,
     earlier_mask: SigSet,
     /// Whether the terminal has asked the job to stop, and it has not yet.
     is_asked_to_stop: bool,
 }
 
-pub fn spawn(mut command: Command) -> Result<Child> {
+/// The shim is in the command's environment already.
+pub fn spawn(mut command: Command, _shim: Option<&Path>) -> Result<Child> {
     let earlier_mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
     let signals =
         SignalFd::with_flags(&SigSet::all(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
@@ -39,11 +37,11 @@ pub fn spawn(mut command: Command) -> Result<Child> {
         prctl::set_pdeathsig(Signal::SIGKILL)?;
         Ok(earlier_mask.thread_set_mask()?)
     };
-    let began = Instant::now();
+    let pace = Pace::start();
     // SAFETY: `prepare` makes only async-signal-safe calls.
     let spawned = unsafe { command.pre_exec(prepare) }.spawn();
     let pid = spawned.map_err(|error| NotStarted(command.get_program().into(), error))?.id() as i32;
-    Ok(Child { pid, began, signals, earlier_mask, is_asked_to_stop: false })
+    Ok(Child { pid, pace, signals, earlier_mask, is_asked_to_stop: false })
 }
 
 /// Threads that start in `work` leave signals to the one that waits for the program.
@@ -52,12 +50,6 @@ pub fn without_signals<R>(work: impl FnOnce() -> R) -> Result<R> {
     let result = work();
     earlier_mask.thread_set_mask()?;
     Ok(result)
-}
-
-fn kill_tree(pid: u32) {
-    let children = super::watch::children(pid);
-    let _gone = kill(Pid::from_raw(pid as i32), Signal::SIGKILL);
-    children.into_iter().for_each(kill_tree);
 }
 
 /// Lets go of stdin and stdout, so that a pipe ends when the program closes its end.
@@ -78,12 +70,9 @@ impl Child {
         timeout: Option<Nanos>,
         mut look: impl FnMut(u32),
     ) -> Result<(Exit, Nanos)> {
-        let began = self.began;
-        let elapsed = || Nanos(began.elapsed().as_nanos() as u64);
-        let mut pause = FIRST_PAUSE;
-        let mut last_look = Instant::now();
+        let pid = self.pid();
         loop {
-            let wait_ms = pause.saturating_sub(last_look.elapsed()).as_millis() as u16 + 1;
+            let wait_ms = self.pace.wait_ms();
             let _interrupted =
                 poll(&mut [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)], wait_ms);
             while let Some(signal) = self.signals.read_signal()? {
@@ -92,16 +81,14 @@ impl Child {
             if let Some(exit) = self.reap()? {
                 while self.signals.read_signal()?.is_some() {}
                 self.earlier_mask.thread_set_mask()?;
-                return Ok((exit, elapsed()));
+                return Ok((exit, self.pace.elapsed()));
             }
-            if timeout.is_some_and(|timeout| elapsed() >= timeout) {
-                kill_tree(self.pid());
+            if timeout.is_some_and(|timeout| self.pace.elapsed() >= timeout) {
+                for pid in tree::family(pid) {
+                    let _gone = kill(Pid::from_raw(pid as i32), Signal::SIGKILL);
+                }
             }
-            if last_look.elapsed() >= pause {
-                look(self.pid());
-                last_look = Instant::now();
-                pause = (pause * 5 / 4).min(LONGEST_PAUSE);
-            }
+            self.pace.look_if_due(|| look(pid));
         }
     }
 

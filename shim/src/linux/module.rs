@@ -73,6 +73,11 @@ pub fn generation() -> Generation {
     find(|module| Some(module.generation())).unwrap_or_default()
 }
 
+/// Changes whenever an address may have come to mean something else.
+pub fn unloads() -> u64 {
+    generation().unloads
+}
+
 /// The addresses of the shim itself.
 pub fn own_span() -> Range<usize> {
     unsafe extern "C" {
@@ -183,6 +188,10 @@ impl<'a> Module<'a> {
         self.dynamic(elf::DT_SONAME).map_or(self.file_name(), self.strings())
     }
 
+    pub fn may_be_python(&self) -> bool {
+        self.name().is_empty() || self.soname().starts_with(b"libpython3")
+    }
+
     /// How many symbols can be undefined, and, if `all`, how many there are.
     fn symbol_count(&self, all: bool) -> Option<usize> {
         // SAFETY: these walk the hash tables as the linker does.
@@ -270,8 +279,7 @@ impl<'a> Module<'a> {
             let place = self.base().wrapping_add(relocation.offset as usize) as *mut usize;
             let is_pointer = relocation.addend == 0
                 && place.is_aligned()
-                && [elf::R_X86_64_64, elf::R_X86_64_GLOB_DAT, elf::R_X86_64_JUMP_SLOT]
-                    .contains(&kind);
+                && crate::cpu::POINTER_RELOCATIONS.contains(&kind);
             // SAFETY: the linker has written to the place, and has looked up the symbol.
             unsafe {
                 (is_pointer && targets.iter().any(|target| target.contains(&place.read())))

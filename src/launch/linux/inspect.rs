@@ -1,18 +1,23 @@
-//! Tells from a program's file whether the shim can enter it.
+//! Tells from a program's file whether the shim can enter it, and what that takes.
 
-use crate::trace::open_regular;
+use crate::files::open_regular;
+use anyhow::Result;
 use nix::unistd::{getgid, getuid};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader};
 use object::{Endianness, FileKind, ReadCache, elf};
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::process::Command;
 
 #[derive(Default)]
 pub struct Program {
     /// Why it cannot be observed.
     pub obstacle: Option<&'static str>,
     /// Whether it loads AddressSanitizer as a shared library.
-    pub uses_asan: bool,
+    uses_asan: bool,
 }
 
 /// A script, or a file that cannot be read, has no known obstacle.
@@ -53,5 +58,29 @@ fn read(path: &Path) -> Option<Program> {
                 .any(|name| name.starts_with(b"libasan.") || name.starts_with(b"libclang_rt.asan"));
             Some(Program { obstacle: None, uses_asan })
         }
+    }
+}
+
+/// The user's own preloads stay, and stay first. Another copy of the shim goes.
+fn preload_list(shim: &Path) -> OsString {
+    let earlier = env::var_os("LD_PRELOAD").unwrap_or_default();
+    let entries = earlier.as_bytes().split(|byte| b" :".contains(byte)).map(OsStr::from_bytes);
+    let mut entries: Vec<_> = entries
+        .filter(|entry| !entry.is_empty() && Path::new(entry).file_name() != shim.file_name())
+        .collect();
+    entries.push(shim.as_os_str());
+    entries.join(OsStr::new(":"))
+}
+
+impl Program {
+    pub fn prepare(&self, command: &mut Command, shim: &Path) -> Result<()> {
+        command.env("LD_PRELOAD", preload_list(shim));
+        // The shim asks for this too, but a program with default options of its own overrides it.
+        if self.uses_asan {
+            let mut all = OsString::from("verify_asan_link_order=0:");
+            all.push(env::var_os("ASAN_OPTIONS").unwrap_or_default());
+            command.env("ASAN_OPTIONS", all);
+        }
+        Ok(())
     }
 }

@@ -1,12 +1,14 @@
 //! What the entry code keeps on the stack during an intercepted call.
 
-use crate::call::Entry;
+use super::Entry;
+use crate::cpu::{HOME_WORDS, SAVED_REGISTERS};
 use crate::hooks::Hook;
 use std::mem::MaybeUninit;
 
 const SMALLEST_PAGE: usize = 4096;
 
-/// The caller's stack arguments follow it.
+/// The caller's stack arguments follow it. On Windows the registers' home comes before those, and
+/// the registers are saved there.
 #[repr(C)]
 pub struct Frame {
     /// No CUDA function takes more than two floating-point arguments.
@@ -14,7 +16,7 @@ pub struct Frame {
     /// Written on the way in, and read on the way out.
     pub entry: MaybeUninit<Entry>,
     pub hook: &'static Hook,
-    integers: [u64; 6],
+    integers: [u64; SAVED_REGISTERS],
     _frame_pointer: usize,
     pub caller: usize,
 }
@@ -36,7 +38,8 @@ impl Frame {
     /// One of the first six integer or pointer arguments. Junk if there is no such argument.
     #[inline]
     pub fn register(&self, position: usize) -> u64 {
-        self.integers[position]
+        // SAFETY: it is a saved register, or on Windows a word of the caller's own frame.
+        unsafe { self.argument(position.min(5) as u8) }
     }
 
     /// # Safety
@@ -55,8 +58,10 @@ impl Frame {
     /// known arguments do not reach: that may be the end of a coroutine's stack.
     #[inline]
     pub fn words_to_forward(&self) -> usize {
-        let in_page =
-            (SMALLEST_PAGE - 1 - (self.stack().addr() - 1) % SMALLEST_PAGE) / size_of::<u64>();
+        let in_page = (SMALLEST_PAGE
+            - 1
+            - (self.stack().wrapping_add(HOME_WORDS).addr() - 1) % SMALLEST_PAGE)
+            / size_of::<u64>();
         let known = usize::from(self.hook.stack_words);
         in_page.clamp(known, known + usize::from(self.hook.spare_words))
     }

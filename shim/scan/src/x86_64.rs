@@ -1,4 +1,4 @@
-//! Recognises the x86-64 function prologues that can be moved to make room for a jump.
+//! Reads as much x86-64 code as finding and patching a runtime takes.
 
 /// The length of `jmp rel32`.
 pub const JUMP_BYTES: usize = 5;
@@ -24,6 +24,36 @@ pub fn movable_bytes(code: &[u8]) -> Option<usize> {
         has_saved |= saves;
     }
     Some(length)
+}
+
+/// Where the 32-bit displacement at `offset` leads, counted from its own end.
+fn relative_target(start: u64, code: &[u8], offset: usize) -> Option<u64> {
+    let displacement = i32::from_le_bytes(*code.get(offset..)?.first_chunk()?);
+    Some(start.wrapping_add(offset as u64 + 4).wrapping_add_signed(displacement.into()))
+}
+
+/// Visits the place and the result of each `lea r64, [rip + displacement]`, and of some lookalikes.
+pub fn loaded_addresses(start: u64, code: &[u8], mut visit: impl FnMut(u64, u64)) {
+    for opcode in memchr::memchr_iter(0x8d, code) {
+        if let Some([0x48 | 0x4c, _, operands, ..]) = code.get(opcode.wrapping_sub(1)..)
+            && operands & 0xc7 == 0x05
+            && let Some(loaded) = relative_target(start, code, opcode + 2)
+        {
+            visit(start.wrapping_add(opcode as u64), loaded);
+        }
+    }
+}
+
+/// The targets of the direct calls, and of some lookalikes, in order.
+pub fn callees(start: u64, code: &[u8]) -> Vec<u64> {
+    let target = |opcode| relative_target(start, code, opcode + 1);
+    memchr::memchr_iter(0xe8, code).filter_map(target).collect()
+}
+
+/// What a short function stores through its first argument.
+pub fn stored_constant(code: [u8; 16]) -> Option<u32> {
+    let store = memchr::memmem::find(&code, &[0xc7, 0x07])?; // mov dword [rdi], constant
+    Some(u32::from_le_bytes(*code[store + 2..].first_chunk()?))
 }
 
 #[cfg(test)]

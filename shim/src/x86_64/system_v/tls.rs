@@ -1,19 +1,9 @@
 //! A few words of initial-exec thread-local storage: no call to reach them, and no destructor.
 
 use crate::call::thread::Local;
-use std::arch::{asm, global_asm};
+use std::arch::asm;
 
-global_asm!(
-    ".pushsection .tbss, \"awT\", @nobits",
-    ".balign 8",
-    ".globl cuwhy_local",
-    ".hidden cuwhy_local",
-    ".type cuwhy_local, @object",
-    "cuwhy_local:",
-    ".zero {size}",
-    ".popsection",
-    size = const size_of::<Local>(),
-);
+crate::os::thread::define_local!();
 
 /// `Local` is not `Sync`, so the reference cannot leave the thread that it lives as long as.
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! The machine code that diverts a function from its first instruction.
 
-use cuwhy_scan::prologue::{JUMP_BYTES, movable_bytes};
+use cuwhy_scan::x86_64::{JUMP_BYTES, movable_bytes};
 
 /// How far from the function its trampoline may be, with a margin.
 pub const REACH: usize = 1 << 30;

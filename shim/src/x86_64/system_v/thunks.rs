@@ -3,7 +3,7 @@
 //! The entry code builds a `Frame`, calls Rust, calls the real function, and calls Rust again. No
 //! Rust frame is live during the real call, so cancellations and exceptions unwind through it.
 
-use super::frame::Frame;
+use crate::call::frame::Frame;
 use crate::call::{enter, leave};
 use crate::hooks::{HOOKS, Hook, TABLE};
 use std::arch::global_asm;
