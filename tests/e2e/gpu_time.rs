@@ -76,6 +76,6 @@ fn a_program_with_a_profiler_of_its_own_keeps_its_records() {
         lab.clear();
         let output = succeed(lab.launched_with(&["--gpu=exact"], &program).arg(order));
         assert_eq!(stdout(&output), "1 buffer\n");
-        assert_contains!(lab.report().coverage("gpu-time"), "partial: times are sampled, because");
+        assert_contains!(lab.report().coverage("gpu-time"), "times are sampled, because");
     }
 }

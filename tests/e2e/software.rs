@@ -150,19 +150,28 @@ fn a_go_programs_console_is_reported_as_unseen() {
 #[ignore = "needs Python"]
 fn a_call_is_placed_at_the_users_line_of_python() {
     let lab = Lab::new();
-    let packages = lab.path("site-packages");
-    std::fs::create_dir(&packages).unwrap();
-    let framework =
-        "import ctypes\ndef allocate():\n    ctypes.CDLL('libcuda.so.1').cuMemAlloc_v2(None, 4)\n";
-    std::fs::write(format!("{packages}/framework.py"), framework).unwrap();
+    let packages = install_framework(&lab);
     let daemon = lab.library("course/daemon.c", "libdaemon.so", "");
     let others = std::env::var("TEST_PYTHONS").unwrap_or_default();
     for python in others.split_terminator(':').chain(["python3"]) {
         let report = lab.record(&[python, source("course/lines.py").to_str().unwrap(), &packages]);
-        let site = &report.finding("failed-call")["site"];
-        assert_eq!(site["function"], "größe", "{python}");
-        assert_eq!(site["line"], 12, "{python}");
-        assert_contains!(site["file"], "lines.py");
+        assert_python_line(&report, python);
         lab.record(&[python, source("course/daemon.py").to_str().unwrap(), &daemon]);
     }
+}
+
+/// Returns the folder that `lines.py` imports it from.
+pub fn install_framework(lab: &Lab) -> String {
+    let packages = lab.path("site-packages");
+    std::fs::create_dir_all(&packages).unwrap();
+    let framework = "import ctypes\ndef allocate():\n    ctypes.CDLL('nvcuda' if __import__('os').name == 'nt' else 'libcuda.so.1').cuMemAlloc_v2(None, 4)\n";
+    std::fs::write(format!("{packages}/framework.py"), framework).unwrap();
+    packages
+}
+
+pub fn assert_python_line(report: &Report, python: &str) {
+    let site = &report.finding("failed-call")["site"];
+    assert_eq!(site["function"], "größe", "{python}");
+    assert_eq!(site["line"], 12, "{python}");
+    assert_contains!(site["file"], "lines.py");
 }

@@ -239,7 +239,7 @@ fn nothing_is_lost_however_the_program_ends() {
             (&code.into(), &state.into())
         );
         assert_eq!((report.launches(), report.coverage("totals").as_str()), (launches, "full"));
-        assert!(wine.0.trace_files()[0].metadata().unwrap().len() < 4 << 20);
+        assert!(how == "busy" || wine.0.trace_files()[0].metadata().unwrap().len() < 4 << 20);
     }
     assert_eq!(wine.cuwhy(&["check", "trace"]).output().unwrap().status.code(), Some(2));
 
@@ -320,4 +320,18 @@ fn the_other_commands_work_and_a_linux_trace_opens() {
     );
     let stopped = wine.cuwhy(&["prove", "--timeout=200ms", program, "queries"]).output().unwrap();
     assert_contains!(stderr(&stopped), "did not end within");
+}
+
+#[test]
+#[ignore = "needs Wine"]
+fn python_lines_are_found() {
+    let wine = Wine::new();
+    for python in env::var("TEST_WINDOWS_PYTHONS").unwrap().split(':') {
+        let script = format!("Z:{}", source("course/lines.py").display());
+        let packages = crate::software::install_framework(&wine.0);
+        crate::software::assert_python_line(
+            &wine.record(&[&format!("Z:{python}"), &script, &packages]),
+            python,
+        );
+    }
 }

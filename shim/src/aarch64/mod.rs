@@ -27,6 +27,8 @@ pub fn name() -> Option<String> {
 
 /// Makes code that has just been written visible to every core's fetches.
 pub fn publish_code(range: Range<usize>) {
+    // Linked statically, so that the shim needs no library but the C one.
+    #[link(name = "gcc", kind = "static", modifiers = "-bundle")]
     unsafe extern "C" {
         fn __clear_cache(start: usize, end: usize);
     }

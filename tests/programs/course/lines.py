@@ -8,7 +8,7 @@ import framework  # noqa: E402
 
 
 def größe():
-    ctypes.CDLL("libcuda.so.1").cuInit(0)
+    ctypes.CDLL("nvcuda" if sys.platform == "win32" else "libcuda.so.1").cuInit(0)
     framework.allocate()
 
 
