@@ -29,7 +29,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     // Beside the profiles' folders, so that debug, release and lint builds share one build.
     let build = out.ancestors().nth(4).ok_or("OUT_DIR is not in a target folder")?.join("bundle");
+    // A program that the shim enters may have another version of Microsoft's C runtime, or none.
+    let own_runtime = target.ends_with("-msvc").then_some("-Ctarget-feature=+crt-static");
+    let inherited = env::var("CARGO_ENCODED_RUSTFLAGS")?;
+    let flags: Vec<_> = inherited.split_terminator('\x1f').chain(own_runtime).collect();
     let status = Command::new(env::var("CARGO")?)
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
         .args(["build", "--profile=embedded", "--target", &target, "--target-dir"])
         .arg(&build)
         .args(["-p", "cuwhy-shim", "-p", "cuwhy-simulated-driver", "-p", "cuwhy-test-apps"])

@@ -149,7 +149,9 @@ class Function:
         """Takes a signature's argument words under each ABI."""
         self.stack_words = [
             max(most, count - registers)
-            for most, count, registers in zip(self.stack_words, words, ARGUMENT_REGISTERS, strict=True)
+            for most, count, registers in zip(
+                self.stack_words, words, ARGUMENT_REGISTERS, strict=True
+            )
         ]
         return self
 
@@ -265,15 +267,20 @@ def symbols(functions: dict[str, Function], folders: list[Path]) -> str:
     suffixes = dict(re.findall(r"\*PFN_(cu\w+?)_v\d+(_pt[sd][sz])\)", text))
     driver = {name: it for name, it in functions.items() if it.layer == "Driver"}
     names = {(name, "") for name in driver}
-    names |= {(name, f"_v{n + 1}") for name, it in driver.items() for n in range(1, len(it.variants))}
+    names |= {
+        (name, f"_v{n + 1}") for name, it in driver.items() for n in range(1, len(it.variants))
+    }
     names |= {it for it in re.findall(r"\b(cu[A-Z]\w+)(_v\d)\b", text) if it[0] in driver}
     full = {name + version + end for name, version in names for end in ("", suffixes.get(name, ""))}
-    lines = textwrap.fill(" ".join(sorted(full)), 100, initial_indent=" " * 8, subsequent_indent=" " * 8)
+    lines = textwrap.fill(
+        " ".join(sorted(full)), 100, initial_indent=" " * 8, subsequent_indent=" " * 8
+    )
     return (
         f"{BANNER}\n"
         "/// Gives a macro every symbol that the driver may export a function of the table under.\n"
         "#[macro_export]\n#[rustfmt::skip]\n"
-        f"macro_rules! driver_symbols {{\n    ($then:ident) => {{ $then! {{\n{lines}\n    }} }};\n}}\n"
+        "macro_rules! driver_symbols {\n"
+        f"    ($then:ident) => {{ $then! {{\n{lines}\n    }} }};\n}}\n"
     )
 
 

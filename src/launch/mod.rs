@@ -28,7 +28,7 @@ pub use os::terminal;
 use os::{child, inspect};
 use pace::Pace;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fmt, io};
@@ -145,8 +145,9 @@ pub fn record(
         ..RunRecord::default()
     };
     let mut watch = Watch::default();
-    watch.note(Path::new(command.get_program()), program.obstacle);
-    let child = instrument(&mut command, folder, options)
+    let name = PathBuf::from(command.get_program());
+    watch.note(&name, program.obstacle);
+    let mut child = instrument(&mut command, folder, options)
         .and_then(|shim| {
             program.prepare(&mut command, &shim)?;
             folder.claim(&run)?;
@@ -166,6 +167,7 @@ pub fn record(
             saved = Instant::now();
         }
     })?;
+    watch.note(&name, child.obstacle());
     run.machine = Some(monitor.so_far());
     watch.add_to(&mut run);
     run.wall_ns = Some(time.max(Nanos::now() - run.start_unix_ns));

@@ -58,7 +58,7 @@ fn a_driver_that_is_older_and_newer_than_the_table() {
         lab.library("loading/odd_driver.c", "libcuda.so.1", flags);
         let report = lab.record(&[&program]);
         assert_eq!(report.kernel("old()")["launches"], 7);
-        assert_eq!(report.call("cuFutureThing")["timed"], 3);
+        assert_eq!(report.call("cuFutureThing")["timed"], 256);
         assert_eq!(report.call("cuLaunchKernelEx")["count"], 1);
         assert_eq!(report.call("cuMemcpy2D")["count"], 1);
         assert_eq!(report["simulated"], false);

@@ -130,7 +130,7 @@ fn a_driver_that_is_older_and_newer_than_the_table() {
     wine.build("loading/odd_driver.c", "nvcuda.dll", "-shared");
     let report = wine.record(&[program]);
     assert_eq!(report.kernel("old()")["launches"], 7);
-    assert_eq!(report.call("cuFutureThing")["timed"], 3);
+    assert_eq!(report.call("cuFutureThing")["timed"], 256);
 }
 
 #[test]
@@ -230,6 +230,8 @@ fn nothing_is_lost_however_the_program_ends() {
     for (how, code, state, launches) in [
         ("code", 42, "exited", 2100),
         ("busy", 0, "exited", 2107),
+        ("closed", 0, "exited", 2100),
+        ("last-thread", 0, "exited", 2100),
         ("killed", 9, "stopped", 2100),
         ("crash", 0xc000_0005_u32 as i32, "stopped", 2100),
     ] {
@@ -258,6 +260,12 @@ fn what_cannot_be_seen_is_said() {
         wine.record(&[wine.build("windows/endings.cpp", "static.exe", "-DSTATIC_RUNTIME"), "well"]);
     assert_contains!(report.coverage("runtime"), "only the driver calls of a static runtime");
     assert_eq!(report.launches(), 2100);
+
+    let early = wine.0.path(wine.build("windows/early.c", "early.dll", "-shared -DPLUGIN"));
+    let report = wine.record(&[wine.build("windows/early.c", "early.exe", &early)]);
+    assert_contains!(report.coverage("driver"), "a DLL loaded the driver before");
+    fs::remove_file(early).unwrap();
+    assert_contains!(wine.record(&["early.exe"]).coverage("processes"), "before it had loaded");
 
     let flags =
         "--target=i686-pc-windows-msvc -fuse-ld=lld -nostdlib -Wl,-entry:start,-subsystem:console";

@@ -3,6 +3,8 @@
 use super::Entry;
 use crate::cpu::{HOME_WORDS, SAVED_REGISTERS};
 use crate::hooks::Hook;
+use crate::os::memory::is_readable;
+use cuwhy_format::api::MOST_STACK_WORDS;
 use std::mem::MaybeUninit;
 
 const SMALLEST_PAGE: usize = 4096;
@@ -54,15 +56,18 @@ impl Frame {
         }
     }
 
-    /// How many stack words to pass on. Spare ones go along too, but never from a page that the
-    /// known arguments do not reach: that may be the end of a coroutine's stack.
+    /// How many stack words to pass on. Spare ones go along too, but not from a page that may be
+    /// past the end of a coroutine's stack. For an unknown function it is worth finding out.
     #[inline]
     pub fn words_to_forward(&self) -> usize {
-        let in_page = (SMALLEST_PAGE
-            - 1
-            - (self.stack().wrapping_add(HOME_WORDS).addr() - 1) % SMALLEST_PAGE)
-            / size_of::<u64>();
-        let known = usize::from(self.hook.stack_words);
-        in_page.clamp(known, known + usize::from(self.hook.spare_words))
+        let (first, spare) =
+            (self.stack().wrapping_add(HOME_WORDS).addr(), usize::from(self.hook.spare_words));
+        let (next_page, known) =
+            (first.next_multiple_of(SMALLEST_PAGE), usize::from(self.hook.stack_words));
+        let in_page = (next_page - first) / size_of::<u64>();
+        if spare == MOST_STACK_WORDS && in_page < known + spare && is_readable(next_page) {
+            return known + spare;
+        }
+        in_page.clamp(known, known + spare)
     }
 }

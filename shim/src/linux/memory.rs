@@ -29,6 +29,15 @@ pub fn wiped_on_fork<T>() -> Option<NonNull<T>> {
     Some(start.cast())
 }
 
+/// The kernel reads the new mask before it finds that there is no such way to apply one.
+#[cold]
+pub fn is_readable(address: usize) -> bool {
+    let _errno = super::thread::SavedErrno::now();
+    // SAFETY: it always fails, and changes nothing.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, -1, address, 0, size_of::<u64>()) };
+    std::io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
+}
+
 /// Before Linux 4.14 only the C library's `fork` clears that memory, through our handler.
 pub fn kernel_wipes_on_fork() -> bool {
     KERNEL_WIPES.load(Ordering::Relaxed)

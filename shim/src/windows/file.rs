@@ -36,7 +36,13 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    pub fn new(file: File, _most_bytes: usize) -> io::Result<Self> {
+    pub fn new(mut file: File, _most_bytes: usize) -> io::Result<Self> {
+        // The program may have closed a standard handle that it still writes to.
+        let mut standard = Vec::new();
+        while (1..=2).any(|fd| super::stdio::standard(fd) == file.as_raw_handle()) {
+            let other = file.try_clone()?;
+            standard.push(std::mem::replace(&mut file, other));
+        }
         // The lock tells a reader that the process is alive. It would stop reads, so it is on a
         // byte that no trace reaches.
         // SAFETY: the handle is open.

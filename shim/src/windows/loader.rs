@@ -18,6 +18,8 @@ const LONGEST_PATH: usize = 32 << 10;
 /// Every runtime imports these, and little else does, so most modules are never searched.
 const TELLTALE_IMPORTS: [&[u8]; 2] = [b"GetSystemDirectoryW", b"VerifyVersionInfoW"];
 
+const HYBRID_RUNTIME: &[u8] = b"nvcudart_hybrid64";
+
 #[derive(Default)]
 pub struct State {
     /// What to put in place of each address that a module imports.
@@ -96,7 +98,11 @@ fn holds_static_runtime(module: &Module) -> bool {
         || imports().filter(|it| TELLTALE_IMPORTS.contains(&it.name)).count()
             >= TELLTALE_IMPORTS.len()
             && mentions(b"cuGetExportTable");
-    is_like_one && !imports().any(|it| it.name.starts_with(b"__cudaRegister"))
+    // From CUDA 13 a program can link a loader of the runtime that comes with the driver.
+    let is_program = module::all().first().is_some_and(|first| first.base() == module.base());
+    let is_hybrid = module.soname().to_ascii_lowercase().starts_with(HYBRID_RUNTIME)
+        || is_program && mentions(HYBRID_RUNTIME);
+    is_hybrid || is_like_one && !imports().any(|it| it.name.starts_with(b"__cudaRegister"))
 }
 
 pub fn add(shared: &mut Shared, module: Module) -> Option<()> {

@@ -17,6 +17,15 @@ pub fn wiped_on_fork<T>() -> Option<NonNull<T>> {
     )
 }
 
+#[cold]
+pub fn is_readable(address: usize) -> bool {
+    let (_error, mut region) =
+        (super::thread::SavedErrno::now(), MEMORY_BASIC_INFORMATION::default());
+    // SAFETY: the pointer is valid for that size.
+    unsafe { VirtualQuery(address as _, &mut region, size_of_val(&region)) };
+    region.State == MEM_COMMIT && region.Protect == PAGE_READWRITE
+}
+
 /// Runs `write` with the memory writable, and then restores its protection. Code may share its
 /// pages, and stays executable.
 ///

@@ -3,13 +3,14 @@
 use super::module::{Module, SHIM_MARK, own_span};
 use super::thread::SavedErrno;
 use super::{children, loader, process, stdio};
-use crate::{cold, driver, live, settings};
-use cuwhy_format::api::status::SUCCESS;
+use crate::{cold, live, settings};
+use cuwhy_format::api::{Layer, Symbol};
 use cuwhy_format::definition::Area;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use windows_sys::Win32::System::LibraryLoader::*;
 
+const PROCESS_DETACH: u32 = 0;
 const PROCESS_ATTACH: u32 = 1;
 
 #[unsafe(export_name = "cuwhy_is_recording")]
@@ -18,11 +19,20 @@ static REAL_EXIT: AtomicUsize = AtomicUsize::new(0);
 
 #[unsafe(no_mangle)]
 extern "system" fn DllMain(_: usize, reason: u32, _: usize) -> i32 {
-    if reason == PROCESS_ATTACH {
-        let _error = SavedErrno::now();
-        let _ = std::panic::catch_unwind(start);
+    let _error = SavedErrno::now();
+    match reason {
+        PROCESS_ATTACH => drop(std::panic::catch_unwind(start)),
+        // A process that ends with its last thread does not pass through `exit` below.
+        PROCESS_DETACH if !process::IS_ENDING.swap(true, Relaxed) => crate::trace::note_exit(),
+        _ => {}
     }
     1
+}
+
+fn imports_driver(module: &Module) -> bool {
+    let mut symbols =
+        module.imports().filter_map(|it| Symbol::parse(str::from_utf8(it.name).ok()?));
+    symbols.any(|symbol| symbol.layer == Layer::Driver)
 }
 
 fn is_recording(module: &Module) -> bool {
@@ -59,6 +69,7 @@ fn system_hooks() -> impl Iterator<Item = (usize, usize)> {
 
 fn start() -> Option<()> {
     std::panic::set_hook(Box::new(|_| ()));
+    let _unasked = cuwhy_windows::inject::Receipt::of(std::process::id()).map(|it| it.sign());
     settings::read()?;
     let modules = loader::loaded();
     (!modules.iter().any(is_recording)).then(|| IS_RECORDING.store(true, Relaxed))?;
@@ -75,11 +86,11 @@ fn start() -> Option<()> {
     let hooks: Vec<_> = system_hooks().collect();
     cold::with(|shared| {
         shared.loader.platform.stand_ins.extend(hooks);
-        modules.into_iter().for_each(|module| _ = loader::add(shared, module));
-        // SAFETY: the pointer is valid, and the driver answers before it has started too.
-        if unsafe { driver::raw::cuCtxGetCurrent(&mut 0) } == Some(SUCCESS) {
-            let why = "a library started CUDA before cuwhy was loaded, and may bypass it";
+        modules.iter().for_each(|module| _ = loader::add(shared, module.clone()));
+        if shared.loader.driver.is_some() && !modules.iter().any(imports_driver) {
+            let why = "a DLL loaded the driver before cuwhy's library was there, and can bypass it";
             shared.note_gap(Area::Driver, why.into());
+            shared.start_trace();
         }
         Some(())
     })

@@ -15,7 +15,7 @@ pub static REAL_WRITE: AtomicUsize = AtomicUsize::new(0);
 /// `WriteConsoleA` and `WriteConsoleW`.
 pub static REAL_CONSOLE: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; _];
 
-fn standard(fd: i32) -> HANDLE {
+pub fn standard(fd: i32) -> HANDLE {
     let _error = SavedErrno::now();
     // SAFETY: it has no preconditions.
     unsafe { GetStdHandle(if fd == 1 { STD_OUTPUT_HANDLE } else { STD_ERROR_HANDLE }) }

@@ -64,9 +64,14 @@ impl Child {
         self.pid as u32
     }
 
+    /// Whatever keeps the shim out shows from outside.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Calls `look` with the program's pid from time to time. Returns how it ended, and how long it ran.
     pub fn wait(
-        mut self,
+        &mut self,
         timeout: Option<Nanos>,
         mut look: impl FnMut(u32),
     ) -> Result<(Exit, Nanos)> {

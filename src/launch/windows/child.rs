@@ -20,6 +20,7 @@ use windows_sys::Win32::System::Threading::*;
 pub struct Child {
     process: std::process::Child,
     pace: Pace,
+    receipt: Option<inject::Receipt>,
     /// It kills the program if cuwhy is killed.
     _job: Option<OwnedHandle>,
 }
@@ -66,10 +67,11 @@ pub fn spawn(mut command: Command, shim: Option<&Path>) -> Result<Child> {
     // SAFETY: the handler lives as long as the process.
     unsafe { SetConsoleCtrlHandler(Some(leave_to_program), 1) };
     let (_job, pace) = (job_for(&process).ok(), Pace::start());
+    let receipt = inject::Receipt::of(process.id()).ok();
     start(&process, shim)
         .inspect_err(|_| drop(process.kill()))
         .with_context(|| format!("cannot load cuwhy into {}", command.get_program().display()))?;
-    Ok(Child { process, pace, _job })
+    Ok(Child { process, pace, receipt, _job })
 }
 
 /// Windows has no signals.
@@ -104,9 +106,15 @@ impl Child {
         self.process.id()
     }
 
+    /// Why the program, which has ended, was not observed.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        (!self.receipt.as_ref()?.is_signed())
+            .then_some("it ended or refused before it had loaded cuwhy's library")
+    }
+
     /// Calls `look` with the program's pid from time to time. Returns how it ended, and how long it ran.
     pub fn wait(
-        mut self,
+        &mut self,
         timeout: Option<Nanos>,
         mut look: impl FnMut(u32),
     ) -> Result<(Exit, Nanos)> {

@@ -17,7 +17,13 @@ int main(void) {
     int64_t sum;
     CALL(cuGetProcAddress, "cuFutureThing", &future, 99000, 0LL);
     CALL(cuGetProcAddress, "cuLaunchKernelEx", &future_launch, 99000, 0LL);
-    TIMES(3) OK(future(1, 2.5, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 4, 13, &sum));
+    // At every place in a page of the stack.
+    for (int bytes = 16; bytes <= 4096; bytes += 16) {
+        volatile char below[bytes];
+        below[0] = 0;
+        OK(future(1, 2.5, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 4, 13, &sum));
+        EXPECT(sum == 829);
+    }
     OK(future_launch(1));
     printf("%d\n", (int)sum);
 }
