@@ -103,6 +103,14 @@ pub enum Verb {
         #[arg(value_name = "ID", hide_possible_values = true, ignore_case = true, value_parser = PossibleValuesParser::new(explain::ids()))]
         id: Option<String>,
     },
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Manual {
+        /// Write it into this folder, with a page for each command
+        #[arg(short, long, value_name = "DIR")]
+        output: Option<PathBuf>,
+    },
 }
 
 #[derive(Args)]

@@ -1,18 +1,20 @@
 //! What each command does with its options, and where its result goes.
 
-use crate::cli::{Gate, Output};
+use crate::cli::{Cli, Gate, Output};
 use anyhow::{Context, Result, ensure};
+use clap::CommandFactory;
+use clap_complete::Shell;
 use cuwhy::check::{self, Budget};
 use cuwhy::compare::Comparison;
 use cuwhy::files::Stream;
-use cuwhy::launch::{self, Folder, Recording, bundle};
+use cuwhy::launch::{self, Duty, Folder, Rank, Recording, bundle};
 use cuwhy::report::{Reading, Report};
 use cuwhy::suite::{Check, Suite, Verdict};
 use cuwhy::view::{self, Format, Page, Viewable, plain};
 use cuwhy::{prove, trace};
 use cuwhy_test_catalog::{APPS, App, Stage};
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -39,18 +41,27 @@ fn show(
 }
 
 pub fn run(output: Option<PathBuf>, recording: &Recording, words: &[OsString]) -> Result<ExitCode> {
+    let rank = Rank::from_environment();
     let folder = match output {
-        Some(path) => Folder::at(&path, recording.share)?,
-        None => Folder::named_after(&words[0], recording.share)?,
+        Some(path) => Folder::at(&path, recording.share, rank)?,
+        None => Folder::named_after(&words[0], recording.share, rank)?,
     };
     let command = launch::command(words);
     let recorded = launch::record(command, words, &folder, recording, launch::release_streams)?;
+    let (exit, path) = (recorded.exit, folder.path());
     // Whatever becomes of the report, the status is the program's.
-    match recorded.report {
-        Ok(report) => drop(show(&report, Format::Text, Some(folder.path()), io::stderr())),
-        Err(error) => drop(complain(&format!("{error:#}"), RUN_FAILED)),
+    match folder.duty(exit) {
+        Duty::Report(_turn) => match recorded.report(&folder, recording) {
+            Ok(report) => drop(show(&report, Format::Text, Some(path), io::stderr())),
+            Err(error) => say(&format!("{error:#}")),
+        },
+        Duty::PointToReport => say(&format!(
+            "a rank has ended with {exit}. For the job's report: cuwhy report {}",
+            path.display()
+        )),
+        Duty::Leave => {}
     }
-    Ok(launch::end_as(recorded.exit))
+    Ok(launch::end_as(exit))
 }
 
 fn deliver(result: &impl Viewable, output: &Output, trace: Option<&Path>) -> Result<()> {
@@ -62,7 +73,7 @@ fn deliver(result: &impl Viewable, output: &Output, trace: Option<&Path>) -> Res
 }
 
 pub fn report(path: &Path, reading: &Reading, output: &Output) -> Result<()> {
-    deliver(&Report::read(path, reading)?, output, Some(path))
+    deliver(&Report::read(path, reading)?, output, Some(path).filter(|_| !reading.redact))
 }
 
 pub fn compare(paths: [&Path; 2], reading: &Reading, output: &Output) -> Result<()> {
@@ -142,7 +153,7 @@ pub fn list_apps() -> Result<()> {
 pub fn demo(name: &str, cured: bool, format: Format, output: Option<PathBuf>) -> Result<()> {
     let app = APPS.iter().find(|app| app.name == name).context("there is no such app")?;
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let folder = Folder::at(output.as_deref().unwrap_or(scratch.path()), false)?;
+    let folder = Folder::at(output.as_deref().unwrap_or(scratch.path()), false, None)?;
     let report = launch::demo::record(app, cured, &folder, launch::demo::has_gpu())?;
     Ok(show(&report, format, output.as_deref(), io::stdout())?)
 }
@@ -158,6 +169,23 @@ pub fn smoke(require_gpu: bool, junit: Option<PathBuf>) -> Result<ExitCode> {
 
 pub fn explain(id: Option<&str>) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", view::explain::render(id, &Page::of(&io::stdout())))?)
+}
+
+pub fn completions(shell: Shell) -> Result<()> {
+    // It panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "cuwhy", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
+
+pub fn manual(folder: Option<&Path>) -> Result<()> {
+    let command = Cli::command().disable_help_subcommand(true);
+    let Some(folder) = folder else {
+        return Ok(clap_mangen::Man::new(command).render(&mut io::stdout())?);
+    };
+    fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(command, folder))
+        .with_context(|| format!("cannot write to {}", folder.display()))
 }
 
 /// A file for results, which is never part of a trace.

@@ -6,6 +6,8 @@ pub mod check;
 pub mod compare;
 pub mod files;
 pub mod launch;
+mod parallel;
+pub mod progress;
 pub mod prove;
 pub mod report;
 pub mod rules;

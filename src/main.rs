@@ -51,6 +51,8 @@ fn main() -> ExitCode {
         }
         Verb::Smoke { require_gpu, junit } => commands::smoke(require_gpu, junit),
         Verb::Explain { id } => commands::explain(id.as_deref()).map(done),
+        Verb::Completions { shell } => commands::completions(shell).map(done),
+        Verb::Manual { output } => commands::manual(output.as_deref()).map(done),
     };
     result.unwrap_or_else(|error| {
         match (error.downcast_ref::<NotStarted>(), error.downcast_ref::<io::Error>()) {

@@ -39,7 +39,7 @@ pub fn run(has_gpu: bool, to: &mut impl Write) -> Result<Suite> {
     for (app, cured) in APPS.iter().flat_map(|app| [(app, false), (app, true)]) {
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         let (start, is_staged) = (Instant::now(), app.stage == Stage::Simulated);
-        let result = demo::record(app, cured, &Folder::at(scratch.path(), false)?, has_gpu)
+        let result = demo::record(app, cured, &Folder::at(scratch.path(), false, None)?, has_gpu)
             .and_then(|report| verify(app, cured, is_staged || !has_gpu, &report));
         let name = [
             app.name,

@@ -208,6 +208,21 @@ pub fn percent(share: f64) -> String {
     }
 }
 
+/// Such as "0-3, 7". They must be in order.
+pub fn ranges(numbers: impl IntoIterator<Item = u32>) -> String {
+    const MOST: usize = 6;
+    let numbers = Vec::from_iter(numbers);
+    let range = |run: &[u32]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    let mut runs = numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b));
+    let mut parts: Vec<_> = runs.by_ref().take(MOST).map(range).collect();
+    let rest = runs.flatten().count();
+    parts.extend((rest > 0).then(|| format!("and {rest} more")));
+    parts.join(", ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -219,6 +234,7 @@ mod tests {
             [0, 734_000, 7_300_000_000].map(|ns| Nanos(ns).to_string()),
             ["0 ns", "734 µs", "7.3 s"]
         );
+        assert_eq!(ranges([0, 1, 2, 3, 7]), "0-3, 7");
         assert_eq!([0.0001, 0.004, 0.8].map(percent), ["under 0.1%", "0.4%", "80%"]);
     }
 }

@@ -100,8 +100,8 @@ pub fn record(app: &App, cured: bool, folder: &Folder, has_gpu: bool) -> Result<
     if app.stage == Stage::SlowTerminal {
         command.stdout(without_signals(slow_terminal)??);
     }
-    let recorded =
-        super::record(command, &shown, folder, &Recording { nvml, ..Recording::default() }, || ())?;
+    let options = Recording { nvml, ..Recording::default() };
+    let recorded = super::record(command, &shown, folder, &options, || ())?;
     ensure!(recorded.exit == Exit::Code(0), "the test app {} did not run to its end", app.name);
-    recorded.report
+    recorded.report(folder, &options)
 }

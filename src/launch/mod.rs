@@ -3,6 +3,7 @@
 pub mod bundle;
 pub mod demo;
 mod folder;
+mod job;
 #[cfg(unix)]
 mod linux;
 mod monitor;
@@ -20,6 +21,7 @@ use anyhow::Result;
 use cuwhy_format::settings::GpuTiming;
 use cuwhy_format::{privacy, settings};
 pub use folder::Folder;
+pub use job::{Duty, Rank};
 #[cfg(unix)]
 use linux as os;
 use monitor::Monitor;
@@ -95,8 +97,7 @@ impl std::error::Error for NotStarted {}
 pub struct Recorded {
     pub exit: Exit,
     pub time: Nanos,
-    /// An error here does not change how the program ended.
-    pub report: Result<Report>,
+    run: RunRecord,
 }
 
 /// Returns the shim's path.
@@ -127,7 +128,7 @@ pub fn run_bare(command: Command, timeout: Option<Nanos>) -> Result<(Exit, Nanos
     child::spawn(command, None)?.wait(timeout, |_| ())
 }
 
-/// Runs the command to its end, and reports on it. `shown` is the command line for the report.
+/// Runs the command to its end. `shown` is the command line for the report.
 pub fn record(
     mut command: Command,
     shown: &[OsString],
@@ -141,6 +142,8 @@ pub fn record(
         command: privacy::mask_command(
             shown.iter().map(|argument| argument.to_string_lossy().into()),
         ),
+        host: gethostname::gethostname().to_string_lossy().into(),
+        member: folder.member(),
         start_unix_ns: Nanos::now(),
         ..RunRecord::default()
     };
@@ -172,24 +175,24 @@ pub fn record(
     watch.add_to(&mut run);
     run.wall_ns = Some(time.max(Nanos::now() - run.start_unix_ns));
     run.exit = Some(exit);
-    Ok(Recorded { exit, time, report: report_and_store(run, watch, folder, options) })
-}
-
-fn report_and_store(
-    mut run: RunRecord,
-    watch: Watch,
-    folder: &Folder,
-    options: &Recording,
-) -> Result<Report> {
-    folder.gather();
-    let mut trace = trace::read_after(folder.path(), run.clone())?;
-    run.unobserved =
-        watch.finish(|pid| trace.processes.iter().any(|process| process.pid == u64::from(pid)));
-    trace.run = Some(run.clone());
-    let mut symbols = Symbols::new(Default::default(), options.symbols.clone());
-    let report = Report::new(&trace, &mut symbols);
-    run.names = symbols.names;
+    run.unobserved = watch.finish(folder.path());
+    folder.gather(|pid| pid == child.pid() || run.last_seen_unix_ns.contains_key(&pid.into()));
     // On a full disk the earlier record stays, and the report is still worth showing.
     let _ = folder.update(&run);
-    Ok(report)
+    Ok(Recorded { exit, time, run })
+}
+
+impl Recorded {
+    /// Stores the names of its sites too.
+    pub fn report(mut self, folder: &Folder, options: &Recording) -> Result<Report> {
+        folder.gather(|_| true);
+        let record = folder.record();
+        let request = trace::Request { fresh: Some((&record, &self.run)), ..Default::default() };
+        let trace = request.read(folder.path())?;
+        let mut symbols = Symbols::new(Default::default(), options.symbols.clone(), false);
+        let report = Report::new(&trace, &mut symbols);
+        self.run.names = symbols.names;
+        let _ = folder.update(&self.run);
+        Ok(report)
+    }
 }

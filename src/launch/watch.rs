@@ -3,6 +3,7 @@
 //! can be missed.
 
 use super::os::tree::{self, is_another_user, obstacle};
+use crate::trace;
 use crate::trace::run_record::{RunRecord, Unobserved};
 use crate::units::Nanos;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -13,6 +14,8 @@ const MOST_UNOBSERVED: usize = 32;
 const MOST_BUSY_SPANS: usize = 4096;
 /// On a crowded machine a busy helper gets only part of a core.
 const BUSY_CORE: f64 = 0.2;
+/// For each file in the folder, since every rank of a job lists it.
+const LISTING_PAUSE: Nanos = Nanos::millis(5);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Verdict {
@@ -30,14 +33,17 @@ pub struct Watch {
     helpers: (Nanos, Nanos),
     busy_helpers: Vec<Range<Nanos>>,
     last_seen: BTreeMap<u64, Nanos>,
+    traced: HashSet<u32>,
+    next_listing: Nanos,
 }
 
 impl Watch {
     /// What could not be observed, given the processes that left a trace after all.
-    pub fn finish(mut self, traced: impl Fn(u32) -> bool) -> Vec<Unobserved> {
-        for (_, program) in
-            std::mem::take(&mut self.other_users).into_iter().filter(|(pid, _)| !traced(*pid))
-        {
+    pub fn finish(mut self, folder: &Path) -> Vec<Unobserved> {
+        self.list(folder);
+        let mut others = std::mem::take(&mut self.other_users);
+        others.retain(|pid, _| !self.traced.contains(pid));
+        for program in others.into_values() {
             self.note(
                 &program,
                 Some("it ran as another user, who needs the right to write to the trace folder"),
@@ -61,10 +67,18 @@ impl Watch {
         run.last_seen_unix_ns = self.last_seen.clone();
     }
 
+    fn list(&mut self, folder: &Path) {
+        let files = trace::process_files(folder).unwrap_or_default();
+        self.next_listing = Nanos::now() + LISTING_PAUSE.times(files.len() as f64);
+        self.traced = files.iter().filter_map(|file| trace::pid_of(file)).collect();
+    }
+
     fn note_helpers(&mut self, folder: &Path) {
-        let files = crate::trace::process_files(folder).unwrap_or_default();
-        let pid_of = |file: &PathBuf| file.file_name()?.to_str()?.split_once('-')?.0.parse().ok();
-        let traced: HashSet<u32> = files.iter().filter_map(pid_of).collect();
+        let has_untraced = self.verdicts.keys().any(|(pid, _)| !self.traced.contains(pid));
+        if has_untraced && Nanos::now() >= self.next_listing {
+            self.list(folder);
+        }
+        let traced = &self.traced;
         let cpu = |pid: &u32| {
             tree::cpu(*pid)
                 .map(|(own, reaped)| reaped + if traced.contains(pid) { Nanos::ZERO } else { own })

@@ -95,14 +95,9 @@ impl<'a> Runner<'a> {
             _ => {
                 let trace = tempfile::tempdir_in(self.scratch.path())?;
                 let options = Recording { timeout: self.timeout, ..Recording::default() };
-                let recorded = launch::record(
-                    command,
-                    self.words,
-                    &Folder::at(trace.path(), false)?,
-                    &options,
-                    || (),
-                )?;
-                (recorded.exit, recorded.time, Some(recorded.report))
+                let folder = Folder::at(trace.path(), false, None)?;
+                let recorded = launch::record(command, self.words, &folder, &options, || ())?;
+                (recorded.exit, recorded.time, Some(recorded.report(&folder, &options)))
             }
         };
         let output = relays.into_iter().map(Relay::finish).collect::<Result<_>>()?;

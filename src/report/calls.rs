@@ -62,7 +62,7 @@ pub fn calls(processes: &[Process], symbols: &mut Symbols) -> Vec<Call> {
         for calls in &process.calls {
             groups.entry((&calls.function.name, calls.function.layer)).or_default().0.push(calls);
         }
-        for (function, durations) in &process.durations {
+        for (function, durations) in process.durations.iter().filter(|_| !process.is_part) {
             groups.entry((&function.name, function.layer)).or_default().1.merge(durations);
         }
     }

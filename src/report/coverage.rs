@@ -2,13 +2,14 @@
 
 use crate::sites::{Site, file_name};
 use crate::trace::model::{Process, State, Trace};
-use crate::units::{Count, percent};
+use crate::units::{Count, percent, ranges};
 use cuwhy_format::api::Layer;
 use cuwhy_format::definition::Area;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_REASONS: usize = 4;
+const MOST_RANKS: u32 = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -49,6 +50,15 @@ fn unmonitored(trace: &Trace) -> Option<String> {
         .or(unknown.then(|| "NVML does not list the device, as with a MIG instance".into()))
 }
 
+fn absent_ranks(trace: &Trace) -> Option<String> {
+    let members = || trace.runs.all.iter().filter_map(|run| run.member.as_ref());
+    let size = members().filter_map(|it| it.size).max()?.min(MOST_RANKS);
+    let recorded = trace.processes.iter().filter_map(|it| it.info.rank);
+    let present: BTreeSet<_> = members().map(|it| it.rank).chain(recorded).collect();
+    let absent = ranges((0..size).filter(|rank| !present.contains(rank)));
+    (!absent.is_empty()).then(|| format!("of {size} ranks, the folder lacks {absent}"))
+}
+
 fn reasons<'a>(
     trace: &Trace,
     sites: impl Iterator<Item = &'a Site>,
@@ -69,13 +79,17 @@ fn reasons<'a>(
     for file in &trace.unreadable {
         add(Area::Processes, format!("{} cannot be read: {}", file.name, file.why));
     }
-    for program in trace.run.iter().flat_map(|run| &run.unobserved) {
+    for program in trace.runs.all.iter().flat_map(|run| &run.unobserved) {
         add(Area::Processes, format!("{}: {}", program.program, program.why));
     }
+    let running: Vec<_> = trace.processes.iter().filter(|it| it.state == State::Running).collect();
+    match running.as_slice() {
+        [] => false,
+        [one] => add(Area::Processes, format!("process {} is still running", one.pid)),
+        all => add(Area::Processes, format!("{} are still running", all.len())),
+    };
+    absent_ranks(trace).map(|why| add(Area::Processes, why));
     for process in &trace.processes {
-        if process.state == State::Running {
-            add(Area::Processes, format!("process {} is still running", process.pid));
-        }
         untimed(process).map(|why| add(Area::GpuTime, why));
         for gap in &process.gaps {
             add(gap.area, gap.why.clone());

@@ -107,10 +107,8 @@ fn reading(get: impl Fn(fn(&Period) -> Option<f64>) -> Option<f64>) -> Reading {
 
 fn monitored(trace: &Trace, device: &cuwhy_format::definition::Device) -> Option<Device> {
     let (gpu, start) = (trace.gpu(device)?, trace.life()?.start);
-    let users =
-        trace.processes.iter().filter(|it| it.devices.iter().any(|own| own.uuid == device.uuid));
-    let span =
-        users.map(|it| it.active_span()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
+    let spans = trace.users_of(device).map(|it| it.active_span());
+    let span = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
     let neighbour = |it: crate::trace::machine::Neighbour| Neighbour {
         use_percent: whole(gpu.mean(&span, |period| period.share(it.pid)), 100.0),
         pid: it.pid,
@@ -129,9 +127,7 @@ fn monitored(trace: &Trace, device: &cuwhy_format::definition::Device) -> Option
         max_clock_mhz: gpu.max_clock_mhz,
         link: gpu.link(&span),
         max_link: gpu.widest_link,
-        neighbours: Some(
-            trace.machine()?.neighbours(gpu, &trace.processes).into_iter().map(neighbour).collect(),
-        ),
+        neighbours: Some(trace.neighbours(device)?.into_iter().map(neighbour).collect()),
         periods: Some(gpu.periods.iter().map(period).collect()),
         ..Device::default()
     })
@@ -146,7 +142,7 @@ pub fn devices(trace: &Trace) -> Vec<Device> {
     let distinct: BTreeMap<_, _> = all.map(|(it, os)| ((&it.name, it.uuid), (it, os))).collect();
     let describe = |(device, os): (&cuwhy_format::definition::Device, &String)| Device {
         name: device.name.clone(),
-        uuid: model::uuid(device),
+        uuid: model::uuid(device).filter(|_| !trace.is_redacted),
         compute_capability: device
             .compute_capability
             .map(|(major, minor)| format!("{major}.{minor}")),

@@ -23,7 +23,7 @@ pub use kernels::{Facts, Graph, Kernel, ShapeCount};
 pub use machine::{Device, System};
 pub use processes::Process;
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 pub use work::{Copies, Frames, Named};
@@ -36,6 +36,8 @@ pub struct Report {
     pub simulated: bool,
     pub command: Vec<String>,
     pub exit: Option<Exit>,
+    /// In a job, the rank that failed first.
+    pub failed_rank: Option<u32>,
     pub wall_ns: Option<Nanos>,
     pub startup_ns: Option<Nanos>,
     pub working_ns: Option<Nanos>,
@@ -81,7 +83,10 @@ pub struct Finding {
     /// For time between two sites, the first.
     pub since: Option<Site>,
     pub fix: String,
+    /// How many processes have it.
+    pub processes: usize,
     pub pids: Vec<u64>,
+    pub ranks: BTreeSet<u32>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -120,6 +125,19 @@ pub struct Reading {
     /// A folder of unstripped or debug files, for sites in stripped programs
     #[arg(long, value_name = "DIR", value_parser = crate::sites::symbol_folder)]
     pub symbols: Vec<PathBuf>,
+    /// Leave out hosts, paths, arguments and GPU ids, for a bug report
+    #[arg(long)]
+    pub redact: bool,
+}
+
+impl Reading {
+    pub fn trace(&self, path: &Path) -> anyhow::Result<Trace> {
+        crate::trace::read(path, &self.selection, self.redact)
+    }
+
+    pub fn symbols_for(&self, trace: &Trace) -> Symbols {
+        Symbols::new(trace.runs.names.clone(), self.symbols.clone(), trace.is_redacted)
+    }
 }
 
 impl Report {
@@ -128,19 +146,14 @@ impl Report {
     }
 
     pub fn read(path: &Path, reading: &Reading) -> anyhow::Result<Self> {
-        let trace = crate::trace::read(path, &reading.selection)?;
-        let names = trace.run.as_ref().map(|run| run.names.clone()).unwrap_or_default();
-        Ok(Self::new(&trace, &mut Symbols::new(names, reading.symbols.clone())))
+        let trace = reading.trace(path)?;
+        Ok(Self::new(&trace, &mut reading.symbols_for(&trace)))
     }
 
     /// `symbols` gains the names that the report's sites needed.
     pub fn new(trace: &Trace, symbols: &mut Symbols) -> Self {
-        let (all, run) = (&trace.processes, trace.run.as_ref());
-        let run_span =
-            run.and_then(|run| Some(run.start_unix_ns..run.start_unix_ns + run.wall_ns?));
-        let lives = all.iter().map(|process| process.born..process.end);
-        let start =
-            run.map(|run| run.start_unix_ns).or(all.iter().map(|process| process.born).min());
+        let (all, ending) = (&trace.processes, trace.runs.ending());
+        let start = trace.life().map(|life| life.start);
         let first_work = all.iter().map(|process| process.active_span().start).min();
         let finding = |finding: rules::Finding| Finding {
             id: finding.id,
@@ -152,7 +165,9 @@ impl Report {
             site: finding.stack.and_then(|stack| symbols.site(&stack)),
             since: finding.since.and_then(|stack| symbols.site(&stack)),
             fix: finding.fix,
-            pids: finding.pids,
+            processes: finding.processes.len(),
+            pids: finding.processes.iter().map(|index| all[*index].pid).collect(),
+            ranks: finding.processes.iter().filter_map(|index| all[*index].info.rank).collect(),
         };
         let findings: Vec<_> = rules::apply(trace).into_iter().map(finding).collect();
         let kernels = kernels::kernels(all, symbols);
@@ -168,13 +183,19 @@ impl Report {
         Self {
             schema: SCHEMA,
             simulated: all.iter().any(|process| process.simulated),
-            command: run
+            command: trace
+                .runs
+                .all
+                .first()
                 .map(|run| &run.command)
                 .or(all.first().map(|process| &process.info.command))
                 .cloned()
                 .unwrap_or_default(),
-            exit: run.and_then(|run| run.exit),
-            wall_ns: union(lives.chain(run_span)),
+            exit: ending.and_then(|run| run.exit),
+            failed_rank: ending
+                .filter(|run| run.exit != Some(Exit::Code(0)))
+                .and_then(|run| Some(run.member.as_ref()?.rank)),
+            wall_ns: union(trace.lives().filter(|life| !life.is_empty())),
             startup_ns: first_work
                 .filter(|_| !is_part)
                 .zip(start)
@@ -194,7 +215,10 @@ impl Report {
             time_ns: processes::time_by_activity(all),
             system: machine::system(trace),
             devices: machine::devices(trace),
-            processes: all.iter().map(|process| processes::describe(process, trace)).collect(),
+            processes: all
+                .iter()
+                .map(|process| processes::describe(process, trace, start.unwrap_or_default()))
+                .collect(),
             calls,
             kernels,
             graphs: kernels::graphs(all),

@@ -18,6 +18,8 @@ pub struct Process {
     pub command: Vec<String>,
     pub state: State,
     pub peak_rss: Bytes,
+    /// From the start of the run.
+    pub start_ns: Nanos,
     pub wall_ns: Nanos,
     pub working_ns: Nanos,
     pub gpu_idle_ns: Option<[Nanos; 2]>,
@@ -69,7 +71,7 @@ pub struct Event {
     pub queue: Option<Queue>,
 }
 
-pub fn describe(process: &model::Process, trace: &Trace) -> Process {
+pub fn describe(process: &model::Process, trace: &Trace, start: Nanos) -> Process {
     let end = trace.end_of(process);
     let lead = process.lead_thread().map(|(_, thread)| thread);
     let in_flight = process.threads.values().filter_map(|thread| {
@@ -87,6 +89,7 @@ pub fn describe(process: &model::Process, trace: &Trace) -> Process {
         command: process.info.command.clone(),
         state: process.state,
         peak_rss: process.peak_rss,
+        start_ns: process.born - start,
         wall_ns: end.unwrap_or(process.end) - process.born,
         working_ns: process.working(),
         gpu_idle_ns: process.gpu_idle().map(|idle| [idle.start, idle.end]),

@@ -2,7 +2,7 @@
 
 use super::GpuFigures;
 use crate::trace::gpu_time::GpuTime;
-use crate::trace::model::{Process, SlowFrame, Transfers};
+use crate::trace::model::{self, Process, SlowFrame, Transfers};
 use crate::units::{Bytes, Count, Nanos};
 use cuwhy_format::api::{Direction, Kind};
 use cuwhy_format::ledger::Activity;
@@ -89,6 +89,8 @@ pub fn phases(processes: &[Process]) -> Vec<Named> {
 
 #[derive(Serialize)]
 pub struct Frames {
+    /// Its place among the processes.
+    pub process: usize,
     pub pid: u64,
     pub marker: String,
     pub count: Count,
@@ -100,6 +102,16 @@ pub struct Frames {
     pub p50_ns: Nanos,
     pub p99_ns: Nanos,
     pub worst: Vec<WorstFrame>,
+    pub periods: Vec<FramePeriod>,
+}
+
+#[derive(Serialize)]
+pub struct FramePeriod {
+    pub start_ns: Nanos,
+    pub end_ns: Nanos,
+    pub count: Count,
+    pub mean_ns: Nanos,
+    pub worst_ns: Nanos,
 }
 
 #[derive(Serialize)]
@@ -118,8 +130,8 @@ pub struct Cause {
 
 /// Those of the process that worked longest.
 pub fn frames(processes: &[Process]) -> Option<Frames> {
-    let process =
-        processes.iter().filter(|it| it.frames.is_some()).max_by_key(|it| it.working())?;
+    let framed = processes.iter().enumerate().filter(|(_, it)| it.frames.is_some());
+    let (index, process) = framed.max_by_key(|(_, it)| it.working())?;
     let frames = process.frames.as_ref()?;
     let describe = |frame: &SlowFrame| {
         let causes =
@@ -130,7 +142,16 @@ pub fn frames(processes: &[Process]) -> Option<Frames> {
         let phase = frame.phase.as_deref().map(Into::into);
         WorstFrame { start_ns: frame.start - process.born, duration_ns: frame.time, phase, causes }
     };
+    let period = |it: &model::FramePeriod| FramePeriod {
+        start_ns: it.span.start - process.born,
+        end_ns: it.span.end - process.born,
+        count: it.count,
+        mean_ns: it.time.per(it.count),
+        worst_ns: it.worst,
+    };
     Some(Frames {
+        process: index,
+        periods: frames.periods.iter().map(period).collect(),
         pid: process.pid,
         marker: frames.marker.clone(),
         count: frames.count,

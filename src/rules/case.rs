@@ -81,7 +81,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn add(&mut self, finding: Finding) -> Option<()> {
-        self.findings.push(Finding { pids: vec![self.process.pid], ..finding });
+        self.findings.push(finding);
         Some(())
     }
 

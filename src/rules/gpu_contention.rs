@@ -28,7 +28,7 @@ fn demand(gpu: &Gpu, neighbour: &Neighbour, active: &Range<Nanos>, born: Nanos) 
 pub fn find(case: &mut Case) -> Option<()> {
     let (process, active) = (case.process, case.process.active_span());
     let gpu = case.trace.gpu(process.main_device()?)?;
-    let neighbours = case.trace.machine()?.neighbours(gpu, &case.trace.processes);
+    let neighbours = case.trace.neighbours(process.main_device()?)?;
     let present = |it: &Neighbour| {
         overlap(&(it.seen.start..it.seen.end + LAG), &active).share_of(active.end - active.start)
     };

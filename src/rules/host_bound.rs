@@ -14,7 +14,8 @@ const BUSY_SHARE: f64 = 0.25;
 /// Whether another thread or a helper process was, so that the wait is for the program's own input.
 fn is_anyone_computing(case: &Case, thread: &Thread) -> bool {
     let span = case.process.active_span();
-    let helpers = case.trace.run.iter().flat_map(|run| &run.busy_helpers_unix_ns);
+    let helpers =
+        case.trace.run_of(case.process).into_iter().flat_map(|run| &run.busy_helpers_unix_ns);
     let busy: Nanos = helpers.map(|it| overlap(it, &span)).sum();
     busy.share_of(span.end - span.start).max(thread.other_threads_load) >= BUSY_SHARE
 }

@@ -94,16 +94,17 @@ pub struct Finding {
     pub fix: String,
     /// Findings with the same id and subject are one finding that several processes share.
     pub subject: String,
-    pub pids: Vec<u64>,
+    /// Their places in the trace. Pids repeat from host to host.
+    pub processes: Vec<usize>,
 }
 
 /// Errors first, in the order of their happening, and then by the time at stake.
 pub fn apply(trace: &Trace) -> Vec<Finding> {
     let mut all: Vec<_> = TRACE_RULES.iter().filter_map(|rule| rule(trace)).collect();
-    for process in &trace.processes {
+    for (index, process) in trace.processes.iter().enumerate() {
         let mut case = Case::new(trace, process);
         PROCESS_RULES.iter().for_each(|rule| _ = rule(&mut case));
-        all.extend(case.findings);
+        all.extend(case.findings.into_iter().map(|it| Finding { processes: vec![index], ..it }));
     }
     all.sort_by_key(|it| (it.severity, Reverse(it.lost.unwrap_or_default().max(it.at_stake))));
     let mut merged: Vec<Finding> = Vec::new();
@@ -112,13 +113,13 @@ pub fn apply(trace: &Trace) -> Vec<Finding> {
         let position =
             *positions.entry((finding.id, finding.subject.clone())).or_insert(merged.len());
         match merged.get_mut(position) {
-            Some(worst) => worst.pids.extend(finding.pids),
+            Some(worst) => worst.processes.extend(finding.processes),
             None => merged.push(finding),
         }
     }
     for finding in &mut merged {
-        finding.pids.sort_unstable();
-        finding.pids.dedup();
+        finding.processes.sort_unstable();
+        finding.processes.dedup();
     }
     merged
 }

@@ -24,7 +24,7 @@ pub fn find(trace: &Trace) -> Option<Finding> {
     let calls = count(|calls| !calls.nested) + Count(unfinished as u64);
     let copies =
         count(|calls| !calls.nested && matches!(calls.function.kind, Kind::Copy(_) | Kind::Fill));
-    let unobserved = trace.run.iter().flat_map(|run| &run.unobserved);
+    let unobserved = trace.runs.all.iter().flat_map(|run| &run.unobserved);
     let mut details: Vec<_> =
         unobserved.map(|it| format!("{} could not be observed: {}", it.program, it.why)).collect();
     let fix = if details.is_empty() {
@@ -47,7 +47,7 @@ pub fn find(trace: &Trace) -> Option<Finding> {
         details,
         evidence: json!({ "calls": calls, "copies": copies, "launches": 0 }),
         fix: fix.into(),
-        pids: trace.processes.iter().map(|process| process.pid).collect(),
+        processes: (0..trace.processes.len()).collect(),
         ..Finding::default()
     })
 }

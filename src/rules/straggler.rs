@@ -13,12 +13,13 @@ const LEAST_EXCESS: f64 = 0.15;
 /// A rank's working time by what it went to. Time in NCCL's kernels is waiting, and is left out.
 struct Effort<'a> {
     process: &'a Process,
+    index: usize,
     rank: u32,
     parts: [(&'static str, Nanos); 4],
 }
 
 impl<'a> Effort<'a> {
-    fn of(process: &'a Process) -> Option<Self> {
+    fn of((index, process): (usize, &'a Process)) -> Option<Self> {
         let (_, thread) = process.lead_thread()?;
         let is_nccl = |target: &Target| matches!(target, Target::Kernel(Some(name)) if name.contains("ncclDevKernel") || name.contains("ncclKernel"));
         let collectives = process.launches.iter().filter(|it| is_nccl(&it.target));
@@ -36,7 +37,7 @@ impl<'a> Effort<'a> {
             ("console output", exposed(Activity::Console)),
             ("CUDA calls", calls),
         ];
-        Some(Self { process, rank: process.info.rank?, parts })
+        Some(Self { process, index, rank: process.info.rank?, parts })
     }
 
     /// Ranks that meet outside NCCL wait for one another in their own code, so that is left out too.
@@ -57,7 +58,7 @@ fn median(mut times: Vec<Nanos>) -> Option<Nanos> {
 
 pub fn find(trace: &Trace) -> Option<Finding> {
     // A rank's helpers inherit its number.
-    let mut efforts: Vec<_> = trace.processes.iter().filter_map(Effort::of).collect();
+    let mut efforts: Vec<_> = trace.processes.iter().enumerate().filter_map(Effort::of).collect();
     efforts.sort_by_key(|it| (it.rank, std::cmp::Reverse(it.total(true))));
     efforts.dedup_by_key(|it| it.rank);
     [true, false].into_iter().find_map(|with_own_code| judge(&efforts, with_own_code))
@@ -87,7 +88,7 @@ fn judge(efforts: &[Effort], with_own_code: bool) -> Option<Finding> {
         // It is what the slow rank's own finding means for the job, so it comes before that.
         at_stake: working,
         fix: "Even out the ranks' work, or look at this rank's GPU, input and logging.".into(),
-        pids: vec![slowest.process.pid],
+        processes: vec![slowest.index],
         ..weigh(excess, working, "its working time")?
             .finding("straggler", &format!("Rank {rank} on {host} fell behind the others by"))
     })

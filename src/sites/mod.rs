@@ -113,8 +113,16 @@ fn is_kernels_host_side(location: &Location, stub: &str) -> bool {
 }
 
 impl Symbols {
-    /// A line of Python comes first. With no frame of the user's, the first one in a framework will do.
     pub fn site(&mut self, stack: &Stack) -> Option<Site> {
+        let mut site = self.whole_site(stack)?;
+        for path in site.file.iter_mut().chain([&mut site.module]).filter(|_| self.is_redacted) {
+            *path = file_name(path).into();
+        }
+        Some(site)
+    }
+
+    /// A line of Python comes first. With no frame of the user's, the first one in a framework will do.
+    fn whole_site(&mut self, stack: &Stack) -> Option<Site> {
         let site = |frame: &Frame, location: Location| Site {
             module: frame.module.path.clone(),
             offset: frame.offset,

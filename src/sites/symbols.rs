@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 const SYSTEM_DEBUG_FILES: &str = "/usr/lib/debug";
 
@@ -32,7 +32,8 @@ pub struct Symbols {
     pub names: Names,
     /// Folders of unstripped or debug files.
     folders: Vec<PathBuf>,
-    loaders: HashMap<Rc<Module>, Option<Source>>,
+    pub(super) is_redacted: bool,
+    loaders: HashMap<Arc<Module>, Option<Source>>,
 }
 
 enum Source {
@@ -111,11 +112,11 @@ fn look_up(loader: &Loader, offset: u64) -> Vec<Location> {
 
 impl Symbols {
     /// Stored names that lack a line are looked up again if there are folders to look in.
-    pub fn new(mut names: Names, folders: Vec<PathBuf>) -> Self {
+    pub fn new(mut names: Names, folders: Vec<PathBuf>, is_redacted: bool) -> Self {
         names.retain(|_, locations| {
             folders.is_empty() || locations.iter().any(|it| it.line.is_some())
         });
-        Self { names, folders, loaders: HashMap::new() }
+        Self { names, folders, is_redacted, loaders: HashMap::new() }
     }
 
     /// Never empty, unless the stored names are damaged.

@@ -4,6 +4,7 @@
 use crate::files::read_at;
 use crate::units::Nanos;
 use anyhow::{Result, bail, ensure};
+use cuwhy_format::event::{Event, PackedEvent};
 use cuwhy_format::layout::{BLOCK_BYTES, BlockHeader, BlockKind, FORMAT_VERSION, Header, MAGIC};
 use cuwhy_format::settings::LARGEST_MAX_SIZE;
 use std::fs::File;
@@ -125,6 +126,15 @@ impl<'a> Blocks<'a> {
         }
         blocks.sort_unstable_by_key(|(sequence, ..)| *sequence);
         Ok(blocks.into_iter().map(|(_, offset, kind)| (offset, kind)).collect())
+    }
+
+    /// A block of events' slot, and the first of them.
+    pub fn first_event(&self, offset: u64) -> Option<(u64, Event)> {
+        let bytes =
+            read_record::<[u8; size_of::<(BlockHeader, PackedEvent)>()]>(self.file, offset)?;
+        let (header, rest) = BlockHeader::read_from_prefix(&bytes).ok()?;
+        let first = PackedEvent::read_from_bytes(rest).ok().filter(|_| header.used.get() > 0)?;
+        Some((header.slot.get(), first.get()))
     }
 
     /// `None` if the block went to another use while it was being read.

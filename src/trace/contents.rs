@@ -1,7 +1,6 @@
-//! Everything in one process's file but its timeline, as the file has it.
+//! Everything in one process's file but its names and its timeline, as the file has it.
 
 use super::blocks::{Block, Blocks, Clock};
-use super::definitions::Definitions;
 use super::durations::Durations;
 use super::gpu_time::Measured;
 use super::launches::Timings;
@@ -20,7 +19,6 @@ use std::collections::BTreeMap;
 
 #[derive(Default)]
 pub struct Contents {
-    pub names: Definitions,
     pub raw: Raw,
     pub weights: Vec<SiteWeight>,
     pub threads: BTreeMap<u64, Unsettled>,
@@ -39,12 +37,10 @@ impl Contents {
         contents.add_console(&blocks.header.console, &clock);
         // In a running program, a call is counted before it is timed and defined before it is
         // counted. Reading in the opposite order finds everything that is referred to.
-        for pass in 0..3 {
+        for wants_slots in [false, true] {
             let is_due = |kind| match kind {
-                BlockKind::Events => false,
-                BlockKind::Definitions => pass == 2,
-                BlockKind::Slot => pass == 1,
-                _ => pass == 0,
+                BlockKind::Events | BlockKind::Definitions => false,
+                kind => wants_slots == (kind == BlockKind::Slot),
             };
             for (offset, kind) in blocks.list()?.into_iter().filter(|(_, kind)| is_due(*kind)) {
                 if let Some(block) = blocks.read(offset, kind) {
@@ -58,10 +54,6 @@ impl Contents {
     fn add(&mut self, block: &Block, kind: BlockKind, clock: &Clock) {
         let number = block.header.slot.get();
         match kind {
-            BlockKind::Definitions => {
-                let used = block.body.len().min(block.header.used.get() as usize);
-                self.names.add_all(&block.body[..used]);
-            }
             BlockKind::Slot => block.all().for_each(|slot| self.add_slot(number, &slot, clock)),
             BlockKind::Rows => self.raw.rows.extend(block.records()),
             BlockKind::SiteWeights => self.weights.extend(block.records()),
@@ -79,7 +71,7 @@ impl Contents {
                 self.timings.extend(block.records().filter_map(read));
             }
             BlockKind::Pauses => self.pauses.extend(block.records()),
-            BlockKind::Events => {}
+            BlockKind::Events | BlockKind::Definitions => {}
         }
     }
 

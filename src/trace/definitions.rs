@@ -1,12 +1,16 @@
 //! One process's names and facts, and looking them up by number.
 
+use super::blocks::Blocks;
 use super::model::{Frame, Stack, StackFrames, Target};
+use super::redact;
+use anyhow::Result;
 use cuwhy_format::api::{FunctionId, Kind};
 use cuwhy_format::definition::{
     self, Build, Definition, Device, Failure, Function, Gap, Launch, Module, Queue,
 };
+use cuwhy_format::layout::BlockKind;
 use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// More than the shim ever records, so that a damaged stack stays cheap.
 const MOST_FRAMES: usize = 128;
@@ -20,31 +24,39 @@ pub struct Definitions {
     pub settings: BTreeMap<String, String>,
     pub libraries: Vec<String>,
     pub gaps: Vec<Gap>,
-    pub functions: BTreeMap<FunctionId, Rc<Function>>,
+    pub functions: BTreeMap<FunctionId, Arc<Function>>,
     pub queues: HashMap<u16, Queue>,
     pub launches: HashMap<u32, Launch>,
     pub failures: HashMap<u32, Failure>,
-    pub kernels: HashMap<u32, Rc<str>>,
-    pub builds: HashMap<u32, Rc<Build>>,
+    pub kernels: HashMap<u32, Arc<str>>,
+    pub builds: HashMap<u32, Arc<Build>>,
     pub graphs: HashMap<u32, Vec<(u32, u32)>>,
-    pub labels: HashMap<u32, Rc<str>>,
+    pub labels: HashMap<u32, Arc<str>>,
     pub runtime_versions: Vec<u32>,
     pub profile_switches: Vec<(u64, bool)>,
     /// Whether any site has a line of Python.
     pub has_python: bool,
-    modules: HashMap<u32, Rc<Module>>,
+    modules: HashMap<u32, Arc<Module>>,
     sites: HashMap<u32, Stack>,
     pub damaged: u64,
 }
 
 impl Definitions {
-    pub fn add_all(&mut self, bytes: &[u8]) {
-        for definition in Definition::decode_all(bytes) {
-            match definition {
-                Some(definition) => self.add(definition),
-                None => self.damaged += 1,
+    pub fn read(blocks: &mut Blocks, is_redacted: bool) -> Result<Self> {
+        let mut names = Self::default();
+        let listed = blocks.list()?.into_iter();
+        for (offset, kind) in listed.filter(|(_, kind)| *kind == BlockKind::Definitions) {
+            let Some(block) = blocks.read(offset, kind) else { continue };
+            let used = block.body.len().min(block.header.used.get() as usize);
+            for definition in Definition::decode_all(&block.body[..used]) {
+                match definition {
+                    Some(definition) if is_redacted => names.add(redact::definition(definition)),
+                    Some(definition) => names.add(definition),
+                    None => names.damaged += 1,
+                }
             }
         }
+        Ok(names)
     }
 
     fn add(&mut self, definition: Definition) {
@@ -67,7 +79,7 @@ impl Definitions {
                 };
                 let frames = frames.iter().take(MOST_FRAMES).filter_map(resolve).collect();
                 self.has_python |= line.is_some();
-                self.sites.insert(id, Rc::new(StackFrames { frames, line }));
+                self.sites.insert(id, Arc::new(StackFrames { frames, line }));
             }
             Definition::Kernel(id, name) => drop(self.kernels.insert(id, name.into())),
             Definition::Queue(id, queue) => drop(self.queues.insert(id, queue)),
@@ -81,7 +93,7 @@ impl Definitions {
         }
     }
 
-    pub fn function(&self, id: FunctionId) -> Option<Rc<Function>> {
+    pub fn function(&self, id: FunctionId) -> Option<Arc<Function>> {
         self.functions.get(&id).cloned()
     }
 
@@ -101,7 +113,7 @@ impl Definitions {
 
     /// What a launch definition launched. One that is missing is "(other)".
     pub fn target(&self, launch: u32, function: FunctionId) -> Target {
-        let is_graph = |function: &Rc<Function>| {
+        let is_graph = |function: &Arc<Function>| {
             function.kind == Kind::Launch(cuwhy_format::api::LaunchForm::Graph)
         };
         match self.launches.get(&launch).map(|launch| launch.target) {

@@ -8,13 +8,16 @@ use cuwhy_format::event::{Detail, Event, PackedEvent};
 use cuwhy_format::layout::{BlockKind, CONSOLE, NO_FUNCTION, PHASE};
 use cuwhy_format::ledger::Activity;
 use cuwhy_format::row::{Class, RowKey};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::ops::Range;
 
 /// Ticks since the clock's anchor.
 pub type Span = Range<u64>;
 
 /// An event, with what came before it on its thread.
+#[derive(Clone, Copy)]
 pub struct Step {
     pub slot: u64,
     pub thread: u64,
@@ -62,6 +65,9 @@ impl Step {
     }
 }
 
+/// For each slot, its thread and that thread's previous event.
+type Latest = FxHashMap<u64, (u64, Option<(u64, u64)>)>;
+
 pub struct Events<'a, 'file> {
     blocks: &'a mut Blocks<'file>,
     offsets: Vec<u64>,
@@ -90,49 +96,96 @@ impl<'a, 'file> Events<'a, 'file> {
         })
     }
 
+    /// Leaves out the blocks that hold nothing from that moment on.
+    pub fn skip_before(&mut self, moment: u64) {
+        let (mut latest, mut skipped) = (FxHashMap::default(), FxHashSet::default());
+        let mut widest = 0..0;
+        for offset in &self.offsets {
+            let Some((slot, first)) = self.blocks.first_event(*offset) else { continue };
+            let end = first.start + first.ticks;
+            if let Some((earlier, since)) = latest.insert(slot, (*offset, end)) {
+                skipped.extend((since < end && end <= moment).then_some(earlier));
+                widest = std::cmp::max_by_key(widest, since..end, length);
+            }
+        }
+        self.has_dropped &= widest.end > moment || skipped.is_empty();
+        self.offsets.retain(|offset| !skipped.contains(offset));
+    }
+
     /// In order within each thread, and roughly in order between them.
     pub fn walk(&mut self, mut visit: impl FnMut(&Step)) {
-        let mut latest: FxHashMap<u64, (u64, Option<(u64, u64)>)> = FxHashMap::default();
+        let mut latest = Latest::default();
+        for index in 0..self.offsets.len() {
+            self.walk_block(self.offsets[index], &mut latest, &mut visit);
+        }
+    }
+
+    /// In the order of their ends, with one block of each slot in memory.
+    pub fn walk_in_order(&mut self, mut visit: impl FnMut(Step)) {
+        let mut slots: BTreeMap<u64, (VecDeque<u64>, VecDeque<Step>)> = BTreeMap::new();
         for offset in &self.offsets {
-            let Some(block) = self.blocks.read(*offset, BlockKind::Events) else { continue };
-            let (slot, mut thread) = (block.header.slot.get(), block.header.thread.get());
-            let mut previous =
-                latest.get(&slot).filter(|(id, _)| *id == thread).and_then(|(_, it)| *it);
-            let mut is_first = true;
-            for event in block.records::<PackedEvent>().map(|packed| packed.get()) {
-                if let Detail::Thread(next) = event.detail {
-                    (thread, previous) = (next, None);
-                    continue;
-                }
-                let kind = self.kinds[usize::from(event.function)];
-                let encloses = event.function == PHASE || kind.is_transparent();
-                let activity = match event.function {
-                    CONSOLE => Some(Activity::Console),
-                    _ => (!encloses && event.detail != Detail::Startup).then(|| Activity::of(kind)),
-                };
-                let mut step = Step {
-                    slot,
-                    thread,
-                    event,
-                    kind,
-                    activity,
-                    previous: previous.filter(|_| !encloses),
-                };
-                if !encloses && std::mem::take(&mut is_first) && self.has_dropped {
-                    if length(&step.gap()) > length(&self.hole) {
-                        self.hole = step.gap();
-                    }
-                    step.previous = None;
-                }
-                if event.start <= self.until {
-                    visit(&step);
-                }
-                if !encloses {
-                    previous = Some((step.key(), step.end()));
+            if let Some((slot, _)) = self.blocks.first_event(*offset) {
+                slots.entry(slot).or_default().0.push_back(*offset);
+            }
+        }
+        let (mut slots, mut latest) = (Vec::from_iter(slots.into_values()), Latest::default());
+        let mut due: BinaryHeap<_> = (0..slots.len()).map(|index| Reverse((0, index))).collect();
+        while let Some(Reverse((_, index))) = due.pop() {
+            let (offsets, steps) = &mut slots[index];
+            let until = due.peek().map_or(u64::MAX, |Reverse((end, _))| *end);
+            loop {
+                if let Some(step) = steps.pop_front_if(|step| step.end() <= until) {
+                    visit(step);
+                } else if let Some(next) = steps.front() {
+                    break due.push(Reverse((next.end(), index)));
+                } else if let Some(offset) = offsets.pop_front() {
+                    self.walk_block(offset, &mut latest, &mut |step| steps.push_back(*step));
+                } else {
+                    break;
                 }
             }
-            latest.insert(slot, (thread, previous));
         }
+    }
+
+    fn walk_block(&mut self, offset: u64, latest: &mut Latest, visit: &mut impl FnMut(&Step)) {
+        let Some(block) = self.blocks.read(offset, BlockKind::Events) else { return };
+        let (slot, mut thread) = (block.header.slot.get(), block.header.thread.get());
+        let mut previous =
+            latest.get(&slot).filter(|(id, _)| *id == thread).and_then(|(_, it)| *it);
+        let mut is_first = true;
+        for event in block.records::<PackedEvent>().map(|packed| packed.get()) {
+            if let Detail::Thread(next) = event.detail {
+                (thread, previous) = (next, None);
+                continue;
+            }
+            let kind = self.kinds[usize::from(event.function)];
+            let encloses = event.function == PHASE || kind.is_transparent();
+            let activity = match event.function {
+                CONSOLE => Some(Activity::Console),
+                _ => (!encloses && event.detail != Detail::Startup).then(|| Activity::of(kind)),
+            };
+            let mut step = Step {
+                slot,
+                thread,
+                event,
+                kind,
+                activity,
+                previous: previous.filter(|_| !encloses),
+            };
+            if !encloses && std::mem::take(&mut is_first) && self.has_dropped {
+                if length(&step.gap()) > length(&self.hole) {
+                    self.hole = step.gap();
+                }
+                step.previous = None;
+            }
+            if event.start <= self.until {
+                visit(&step);
+            }
+            if !encloses {
+                previous = Some((step.key(), step.end()));
+            }
+        }
+        latest.insert(slot, (thread, previous));
     }
 }
 

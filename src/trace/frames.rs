@@ -3,11 +3,11 @@
 use super::blocks::Clock;
 use super::definitions::Definitions;
 use super::events::{Events, Span, Spans, Step, length};
-use super::model::{Frames, SlowFrame, Spent};
+use super::model::{FramePeriod, Frames, SlowFrame, Spent};
 use super::survey::{FEWEST_FRAMES, Seen, Survey};
 use super::tally::Tally;
 use crate::sites::demangle;
-use crate::units::Count;
+use crate::units::{Count, Nanos};
 use cuwhy_format::api::{Direction, FunctionId, Kind};
 use cuwhy_format::definition::Target;
 use cuwhy_format::event::Route;
@@ -21,6 +21,7 @@ use std::collections::BTreeMap;
 /// What marks the frames has to occur through this much of the loop.
 const LEAST_REACH: f64 = 0.5;
 const WORST_FRAMES: usize = 5;
+const MOST_PERIODS: usize = 500;
 /// Past this, frames are counted and their times left out.
 const MOST_FRAMES: usize = 4 << 20;
 
@@ -206,6 +207,16 @@ pub fn measure(
     let warm = frames.partition_point(|frame| frame.start < start).min(frames.len() - 1);
     frames.drain(..warm);
     frames.retain(|frame| frame.end <= hole.start || frame.start >= hole.end);
+    let period = |frames: &[Span]| FramePeriod {
+        span: clock.after_anchor(frames[0].start)..clock.after_anchor(frames[frames.len() - 1].end),
+        count: Count(frames.len() as u64),
+        time: frames.iter().map(time).sum(),
+        worst: frames.iter().map(time).fold(Nanos::ZERO, Nanos::max),
+    };
+    let (early, late) = frames.split_at(frames.partition_point(|frame| frame.end <= hole.start));
+    let length_of_period = frames.len().div_ceil(MOST_PERIODS - 1).max(1);
+    let periods = early.chunks(length_of_period).chain(late.chunks(length_of_period));
+    let periods = periods.map(period).collect();
     frames.sort_unstable_by_key(time);
     let quantile = |share: f64| frames.get((frames.len() as f64 * share) as usize).map(time);
     let (best, p50, p99) = (quantile(0.0)?, quantile(0.5)?, quantile(0.99)?);
@@ -244,5 +255,5 @@ pub fn measure(
         SlowFrame { start: clock.after_anchor(frame.start), time: time(frame), excess, phase }
     };
     let worst = worst.into_iter().map(describe).collect();
-    Some(Frames { marker: marker.name(names), count, first, best, p50, p99, worst })
+    Some(Frames { marker: marker.name(names), count, first, best, p50, p99, worst, periods })
 }

@@ -111,12 +111,44 @@ impl Gpu {
     }
 }
 
+impl Gpu {
+    /// Two launchers watched it. The earlier one's readings stand for as long as they go.
+    fn merge(&mut self, mut other: Self) {
+        let start = |gpu: &Self| gpu.periods.first().map_or(Nanos(u64::MAX), |it| it.start_unix_ns);
+        if start(&other) < start(self) {
+            std::mem::swap(self, &mut other);
+        }
+        let reached = self.periods.last().map_or(Nanos::ZERO, |it| it.end_unix_ns);
+        let later = other.periods.into_iter().filter(|it| it.end_unix_ns > reached);
+        self.periods
+            .extend(later.map(|it| Period { start_unix_ns: it.start_unix_ns.max(reached), ..it }));
+        for (pid, user) in other.users {
+            let own = self.users.entry(pid).or_insert(User { was_first: false, ..user.clone() });
+            own.is_ours |= user.is_ours;
+            own.seen_unix_ns.end = own.seen_unix_ns.end.max(user.seen_unix_ns.end);
+        }
+    }
+}
+
 impl Machine {
+    /// Takes in what another rank's launcher saw, on this host or another.
+    pub fn merge(&mut self, other: Self) {
+        self.missing = self.missing.take().or(other.missing);
+        self.driver = self.driver.take().or(other.driver);
+        self.has_host_pids &= other.has_host_pids;
+        for gpu in other.gpus {
+            match self.gpus.iter_mut().find(|own| own.uuid == gpu.uuid) {
+                Some(own) => own.merge(gpu),
+                None => self.gpus.push(gpu),
+            }
+        }
+    }
+
     /// The other processes on the GPU.
     ///
     /// In a container NVML gives the host's pids, and the program's own are not among them. Each of
     /// its processes is then taken to be the newcomer that appeared closest to its start of CUDA.
-    pub fn neighbours(&self, gpu: &Gpu, processes: &[Process]) -> Vec<Neighbour> {
+    pub fn neighbours(&self, gpu: &Gpu, processes: &[&Process]) -> Vec<Neighbour> {
         let is_traced = |pid: &u32| processes.iter().any(|process| process.pid == u64::from(*pid));
         let (ours, mut others): (Vec<_>, Vec<_>) =
             gpu.users.iter().partition(|(pid, user)| user.is_ours || is_traced(pid));

@@ -12,8 +12,12 @@ pub mod gpu_time;
 mod launches;
 pub mod machine;
 pub mod model;
+mod placement;
 mod process;
+mod redact;
+pub mod replay;
 pub mod run_record;
+mod runs;
 mod selection;
 mod survey;
 mod tally;
@@ -23,26 +27,36 @@ mod totals;
 mod window;
 
 use crate::files::{open_regular, path_from};
+use crate::parallel;
 use crate::units::Nanos;
 use anyhow::{Context, Result, bail, ensure};
 use cuwhy_format::layout::{ELSEWHERE, EXTENSION};
 use model::{Trace, Unreadable};
 use run_record::RunRecord;
 pub use selection::Selection;
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 const LONGEST_PATH: u64 = 4096;
+/// The ranks of one host each hold its readings, until they are merged.
+const RECORDS_AT_ONCE: usize = 64;
 
 fn is_process_file(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == EXTENSION)
 }
 
+/// A process's file is named after it.
+pub fn pid_of(file: &Path) -> Option<u32> {
+    file.file_name()?.to_str()?.split_once('-')?.0.parse().ok()
+}
+
 /// Whether writing to this path would destroy a recording.
 pub fn is_trace_file(path: &Path) -> bool {
-    path.exists() && (is_process_file(path) || path.ends_with(RunRecord::FILE))
+    let is_a_ranks = path.with_file_name("").ends_with(RunRecord::FOLDER)
+        && RunRecord::read(path).is_ok_and(|run| run.member.is_some());
+    path.exists() && (is_process_file(path) || path.ends_with(RunRecord::FILE) || is_a_ranks)
 }
 
 /// The folder's process files, sorted by name.
@@ -62,26 +76,34 @@ pub fn elsewhere(path: &Path) -> Option<PathBuf> {
     (target.file_name() == path.file_name()).then_some(target)
 }
 
-fn read_process(path: &Path, context: &process::Context) -> Result<model::Process> {
-    let file = match elsewhere(path) {
-        Some(local) => open_regular(&local).with_context(|| {
-            format!(
-                "its process has not exited cleanly, and {} is on that process's host",
-                local.display()
-            )
-        })?,
-        None => open_regular(path)?,
-    };
-    process::read(&file, context)
+fn open_process(path: &Path) -> Result<File> {
+    let Some(local) = elsewhere(path) else { return Ok(open_regular(path)?) };
+    open_regular(&local).with_context(|| {
+        let local = local.display();
+        format!("its process has not exited cleanly, and {local} is on that process's host")
+    })
 }
 
-/// Reads a folder, or one process's file. It fails only if there is nothing at all to report.
-pub fn read(path: &Path, selection: &Selection) -> Result<Trace> {
+/// What to make of a folder, or of one process's file.
+#[derive(Clone, Default)]
+pub struct Request<'a> {
+    pub range: Option<Range<Nanos>>,
+    pub frame: Option<&'a str>,
+    pub is_redacted: bool,
+    /// A record that may be newer than its file.
+    pub fresh: Option<(&'a Path, &'a RunRecord)>,
+}
+
+/// It fails only if there is nothing at all to report.
+pub fn read(path: &Path, selection: &Selection, is_redacted: bool) -> Result<Trace> {
     let frame = selection.frame.as_deref();
-    let mut trace = read_with(path, RunRecord::read(path), None, frame)?;
-    if let Some(range) = selection.range(&trace)? {
-        trace = read_with(path, Ok(trace.run), Some(range), frame)?;
-    }
+    let request = Request { frame, is_redacted, ..Request::default() };
+    // A part that is empty takes no walk of the timeline, and still tells how long the run is.
+    let nothing = Request { range: Some(Nanos(u64::MAX)..Nanos(u64::MAX)), ..request.clone() };
+    let life =
+        selection.is_part().then(|| nothing.read(path)).transpose()?.and_then(|it| it.life());
+    let range = life.map(|life| selection.range(life)).transpose()?;
+    let trace = Request { range, ..request }.read(path)?;
     let has_frames = trace.processes.iter().any(|process| process.frames.is_some());
     ensure!(
         has_frames || frame.is_none(),
@@ -91,41 +113,46 @@ pub fn read(path: &Path, selection: &Selection) -> Result<Trace> {
     Ok(trace)
 }
 
-/// The same for `run`, whose record may be newer than the folder's.
-pub fn read_after(path: &Path, run: RunRecord) -> Result<Trace> {
-    read_with(path, Ok(Some(run)), None, None)
-}
-
-fn read_with(
-    path: &Path,
-    run: Result<Option<RunRecord>>,
-    range: Option<Range<Nanos>>,
-    frame: Option<&str>,
-) -> Result<Trace> {
-    let files = if path.is_file() { Ok(vec![path.into()]) } else { process_files(path) };
-    let files =
-        files.with_context(|| format!("cannot read the trace folder {}", path.display()))?;
-    let mut trace = Trace::default();
-    let mut skip = |file: &Path, error: anyhow::Error| {
-        let name = file.file_name().unwrap_or_default().to_string_lossy().into();
-        trace.unreadable.push(Unreadable { name, why: format!("{error:#}") });
-    };
-    let run = run.map_err(|error| skip(&path.join(RunRecord::FILE), error)).ok().flatten();
-    let busy_helpers = run.as_ref().map_or(&[][..], |run| &run.busy_helpers_unix_ns);
-    let context = process::Context { range, frame, busy_helpers };
-    let read =
-        |file: &PathBuf| read_process(file, &context).map_err(|error| skip(file, error)).ok();
-    trace.processes = files.iter().filter_map(read).collect();
-    trace.processes.sort_by_key(|process| (process.info.rank, process.born, process.pid));
-    trace.run = run;
-    if trace.processes.is_empty() && trace.run.is_none() {
-        let folder = path.display();
-        match trace.unreadable.first() {
-            Some(Unreadable { name, why }) => bail!("no readable trace in {folder}: {name}: {why}"),
-            None => bail!(
-                "no trace in {folder}: no recorded process called CUDA, or this is not a trace folder"
-            ),
+impl Request<'_> {
+    pub fn read(self, path: &Path) -> Result<Trace> {
+        let Self { range, frame, is_redacted, fresh } = self;
+        let files = if path.is_file() { Ok(vec![path.into()]) } else { process_files(path) };
+        let files =
+            files.with_context(|| format!("cannot read the trace folder {}", path.display()))?;
+        let mut trace = Trace::default();
+        let mut skip = |file: &Path, error: anyhow::Error| {
+            let name = file.file_name().unwrap_or_default().to_string_lossy().into();
+            trace.unreadable.push(Unreadable { name, why: format!("{error:#}") });
+        };
+        let mut records = RunRecord::files(path);
+        records.retain(|file| fresh.is_none_or(|(own, _)| file != own));
+        fresh.inspect(|(_, run)| trace.runs.add((*run).clone()));
+        for batch in records.chunks(RECORDS_AT_ONCE) {
+            let runs = parallel::map("reading", batch, |file| RunRecord::read(file));
+            for (file, run) in batch.iter().zip(runs) {
+                run.map_or_else(|error| skip(file, error), |run| trace.runs.add(run));
+            }
         }
+        let context = process::Context { range, frame, is_redacted, runs: &trace.runs };
+        let processes = parallel::map("reading", &files, |file| process::read(file, &context));
+        for (file, process) in files.iter().zip(processes) {
+            process.map_or_else(|error| skip(file, error), |it| trace.processes.push(it));
+        }
+        trace.processes.sort_by_key(|process| (process.info.rank, process.born, process.pid));
+        if trace.processes.is_empty() && trace.runs.all.is_empty() {
+            let folder = path.display();
+            match trace.unreadable.first() {
+                Some(Unreadable { name, why }) => {
+                    bail!("no readable trace in {folder}: {name}: {why}")
+                }
+                None => bail!(
+                    "no trace in {folder}: no recorded process called CUDA, or this is not a trace folder"
+                ),
+            }
+        }
+        if is_redacted {
+            redact::trace(&mut trace);
+        }
+        Ok(trace)
     }
-    Ok(trace)
 }

@@ -6,7 +6,8 @@ use super::definitions::Definitions;
 use super::durations::Durations;
 use super::events::{Events, Spans};
 use super::launches::{self, Timings};
-use super::model::{Calls, Process, State, Thread, Transfers};
+use super::model::{Calls, Origin, Process, State, Thread, Transfers};
+use super::runs::Runs;
 use super::timeline::{self, Names, Walked};
 use super::totals::{Raw, Sites, Totals};
 use super::window::Window;
@@ -21,34 +22,33 @@ use cuwhy_format::ledger::Activity;
 use cuwhy_format::row::{Class, Row, RowKey};
 use cuwhy_format::timing::Timed;
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{File, TryLockError};
+use std::fs::TryLockError;
 use std::ops::Range;
-use std::rc::Rc;
+use std::path::Path;
+use std::sync::Arc;
 
 /// What the shim adds to a call that it only counts, and beyond the clock reads to one it times.
 const COUNTING_COST: Nanos = Nanos(2);
 const TIMING_COST: Nanos = Nanos(30);
 
 /// What reading one process needs to know from outside its file.
-#[derive(Default)]
 pub struct Context<'a> {
     pub range: Option<Range<Nanos>>,
     pub frame: Option<&'a str>,
-    pub busy_helpers: &'a [Range<Nanos>],
+    pub is_redacted: bool,
+    pub runs: &'a Runs,
 }
 
-pub fn read(file: &File, context: &Context) -> Result<Process> {
+pub fn read(path: &Path, context: &Context) -> Result<Process> {
+    let file = &super::open_process(path)?;
     let is_running = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
     let _ = file.unlock();
     let mut blocks = Blocks::open(file)?;
     let mut contents = Contents::read(&mut blocks)?;
-    ensure!(
-        !contents.names.functions.is_empty(),
-        "it is damaged or cut short before its first names"
-    );
+    let names = Definitions::read(&mut blocks, context.is_redacted)?;
+    ensure!(!names.functions.is_empty(), "it is damaged or cut short before its first names");
     let (header, clock, damaged) = (blocks.header.clone(), blocks.clock, blocks.damaged);
     let sites = Sites::new(&contents.weights);
-    let names = std::mem::take(&mut contents.names);
     let mut totals = Totals::join(&contents.raw, &clock, &names);
     let mut threads = settle_threads(&mut contents, totals.has_polled, &sites, &names);
 
@@ -68,10 +68,13 @@ pub fn read(file: &File, context: &Context) -> Result<Process> {
 
     let life = 0..clock.ticks_at(last_seen);
     let mut window = Window::new(context.range.as_ref(), &names, &clock, &life);
-    let mut events =
-        Events::new(&mut blocks, &names, if is_running { life.end } else { u64::MAX })?;
+    let until = if is_running { life.end } else { u64::MAX };
+    let mut events = Events::new(&mut blocks, &names, until)?;
+    window.as_ref().inspect(|window| events.skip_before(window.start()));
     let survey = timeline::survey(&mut events, &names, window.as_mut());
-    let idle = timeline::idle_spans(&contents.pauses, context.busy_helpers, &survey, &clock);
+    let run = context.runs.of(header.pid.get(), &names.process.host);
+    let busy_helpers = run.map_or(&[][..], |run| &run.busy_helpers_unix_ns);
+    let idle = timeline::idle_spans(&contents.pauses, busy_helpers, &survey, &clock);
     let mut walked = timeline::walk(
         &mut events,
         (survey, &names),
@@ -94,7 +97,6 @@ pub fn read(file: &File, context: &Context) -> Result<Process> {
             window.failures(std::mem::take(&mut totals.failures), whole.failures, &clock);
         console = window.console(console, &clock);
         threads.iter_mut().for_each(|(slot, thread)| _ = window.cut(*slot, thread, &clock));
-        contents.durations.clear();
         rows = raw.rows;
     }
 
@@ -148,6 +150,12 @@ pub fn read(file: &File, context: &Context) -> Result<Process> {
         gaps(&header, damage, &calls, misses_events).chain(names.gaps.iter().cloned()).collect();
     let (failures, phases) = (totals.failures, totals.phases);
     let mut process = Process {
+        origin: Origin {
+            path: path.into(),
+            range: context.range.clone(),
+            is_redacted: context.is_redacted,
+            last_ticks: life.end,
+        },
         pid: header.pid.get(),
         state,
         born: anchor
@@ -288,7 +296,7 @@ fn named_durations(
     all: BTreeMap<FunctionId, Durations>,
     names: &Definitions,
     calls: &[Calls],
-) -> Vec<(Rc<Function>, Durations)> {
+) -> Vec<(Arc<Function>, Durations)> {
     let mut untimed: BTreeMap<&str, Count> = BTreeMap::new();
     for calls in calls.iter().filter(|calls| calls.slot.is_some()) {
         *untimed.entry(&calls.function.name).or_default() += calls.count - calls.timed;

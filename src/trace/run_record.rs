@@ -7,9 +7,10 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::{BufReader, ErrorKind, Read};
+use std::fs;
+use std::io::Read;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const LARGEST_FILE: u64 = 16 << 20;
 
@@ -61,9 +62,21 @@ pub struct Unobserved {
     pub why: String,
 }
 
+/// A run's place in a job of many ranks.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Member {
+    pub rank: u32,
+    pub size: Option<u32>,
+    /// The launcher's name for the job, if it gives one.
+    pub job: Option<String>,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RunRecord {
+    pub host: String,
+    pub member: Option<Member>,
     /// With its secrets masked.
     pub command: Vec<String>,
     pub pid: Option<u64>,
@@ -84,15 +97,25 @@ pub struct RunRecord {
 impl RunRecord {
     pub const FILE: &str = "run.json";
 
-    pub fn read(folder: &Path) -> Result<Option<Self>> {
-        let file = match crate::files::open_regular(&folder.join(Self::FILE)) {
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                return Ok(None);
-            }
-            file => file?,
-        };
-        serde_json::from_reader(BufReader::new(file.take(LARGEST_FILE))).context("it is damaged")
+    /// Where the ranks of a job keep theirs.
+    pub const FOLDER: &str = "ranks";
+
+    pub fn files(folder: &Path) -> Vec<PathBuf> {
+        let entries = fs::read_dir(folder.join(Self::FOLDER)).into_iter().flatten().flatten();
+        let lone = Some(folder.join(Self::FILE)).filter(|file| file.symlink_metadata().is_ok());
+        let mut files: Vec<_> = entries.map(|entry| entry.path()).chain(lone).collect();
+        files.retain(|file| file.extension().is_some_and(|it| it == "json"));
+        files.sort();
+        files
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        crate::files::open_regular(path)?.take(LARGEST_FILE).read_to_end(&mut bytes)?;
+        serde_json::from_slice(&bytes).context("it is damaged")
+    }
+
+    pub fn end(&self) -> Option<Nanos> {
+        Some(self.start_unix_ns + self.wall_ns?)
     }
 }

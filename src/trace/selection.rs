@@ -1,6 +1,5 @@
 //! Which part of a trace to read, and what its frames are.
 
-use super::model::Trace;
 use crate::units::Nanos;
 use anyhow::{Result, ensure};
 use std::ops::Range;
@@ -22,17 +21,17 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// The moments asked for in a whole trace, if any are.
-    pub(super) fn range(&self, trace: &Trace) -> Result<Option<Range<Nanos>>> {
-        let Some(life) = trace.life().filter(|_| self.from.or(self.to).or(self.last).is_some())
-        else {
-            return Ok(None);
-        };
+    pub(super) fn is_part(&self) -> bool {
+        self.from.or(self.to).or(self.last).is_some()
+    }
+
+    /// The moments asked for.
+    pub(super) fn range(&self, life: Range<Nanos>) -> Result<Range<Nanos>> {
         let (from, length) = (self.from.unwrap_or_default(), life.end - life.start);
         ensure!(self.to.is_none_or(|to| to > from), "--to has to be later than --from");
         ensure!(self.last != Some(Nanos::ZERO), "--last has to be more than nothing");
         ensure!(from < length, "--from is past the end of the trace, which covers {length}");
         let start = self.last.map_or(life.start + from, |last| life.end - last);
-        Ok(Some(start..self.to.map_or(Nanos(u64::MAX), |to| life.start + to)))
+        Ok(start..self.to.map_or(Nanos(u64::MAX), |to| life.start + to))
     }
 }

@@ -15,6 +15,8 @@ use std::ops::Range;
 
 pub struct Window {
     pub spans: Spans,
+    /// Whether it takes in whatever follows the last call.
+    is_open_ended: bool,
     pub tally: Tally,
     counts: FxHashMap<u64, Counts>,
 }
@@ -46,9 +48,14 @@ impl Window {
         let is_whole = spans.0.iter().any(|span| span.start <= life.start && span.end >= life.end);
         (!is_whole).then(|| Self {
             spans: Spans(spans.within(life).collect()),
+            is_open_ended: spans.0.last().is_some_and(|span| span.end >= life.end),
             tally: Tally::default(),
             counts: FxHashMap::default(),
         })
+    }
+
+    pub fn start(&self) -> u64 {
+        self.spans.0.first().map_or(u64::MAX, |span| span.start)
     }
 
     /// Whether the event starts inside.
@@ -162,7 +169,7 @@ impl Window {
         let Counts { submissions, waits } = self.counts.get(&slot).copied().unwrap_or_default();
         (thread.submissions, thread.waits) = (submissions, waits);
         thread.marks.retain(|mark| span.contains(&mark.at));
-        thread.in_flight.take_if(|_| self.spans.0.last().is_none_or(|it| it.end < ticks.end));
+        thread.in_flight.take_if(|_| !self.is_open_ended);
         Some(())
     }
 }

@@ -2,10 +2,13 @@
 
 mod comparison;
 pub mod explain;
+mod markdown;
 mod plain;
 mod proof;
 mod screen;
+mod system;
 mod text;
+mod words;
 
 use crate::compare::Comparison;
 use crate::files::Stream;
@@ -21,14 +24,16 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    Markdown,
 }
 
 /// Where a report is going.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Page<'a> {
     /// The terminal's width, if it is a terminal.
     pub columns: Option<usize>,
     pub has_colour: bool,
+    pub is_markdown: bool,
     /// The folder to name at the end, if it is kept.
     pub trace: Option<&'a Path>,
 }
@@ -42,7 +47,7 @@ impl Page<'_> {
         Self {
             columns: terminal_size::terminal_size_of(stream).map(|(width, _)| width.0.into()),
             has_colour: stream.is_terminal() && !is_set("NO_COLOR") && !is_dumb,
-            trace: None,
+            ..Self::default()
         }
     }
 }
@@ -76,11 +81,14 @@ pub fn write(
     page: &Page,
     to: &mut impl Write,
 ) -> io::Result<()> {
-    let mut bytes = match format {
-        Format::Text => result.text(page).into_bytes(),
-        Format::Json => serde_json::to_vec_pretty(result)?,
-    };
-    bytes.push(b'\n');
-    to.write_all(&bytes)?;
+    let mut to = io::BufWriter::new(to);
+    match format {
+        Format::Text => to.write_all(result.text(page).as_bytes())?,
+        Format::Json => serde_json::to_writer_pretty(&mut to, result)?,
+        Format::Markdown => {
+            to.write_all(result.text(&Page { is_markdown: true, ..*page }).as_bytes())?
+        }
+    }
+    to.write_all(b"\n")?;
     to.flush()
 }

@@ -17,7 +17,7 @@ pub fn render(proof: &Proof, page: &Page) -> String {
         return screen.lines.join("\n");
     };
     if proof.simulated {
-        screen.say("", "This ran on cuwhy's simulated driver, not on a GPU.");
+        screen.say("", super::words::SIMULATED);
     }
     if proof.trials.is_empty() {
         screen.say("", "Nothing was found that can be cured from outside.");

@@ -1,12 +1,13 @@
-//! Paragraphs and tables that fit a terminal.
+//! Paragraphs and tables that fit a terminal, or the same in Markdown.
 
-use super::Page;
 use super::plain::{cut, plain};
+use super::{Page, markdown};
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, Table, presets};
 
 const WIDTHS: std::ops::RangeInclusive<usize> = 40..=120;
 const NARROWEST_NAME: usize = 16;
+const WIDEST_CELL: usize = 600;
 
 #[derive(Clone, Copy)]
 pub enum Tone {
@@ -20,13 +21,19 @@ pub enum Tone {
 pub struct Screen {
     width: usize,
     has_colour: bool,
+    is_markdown: bool,
     pub lines: Vec<String>,
 }
 
 impl Screen {
     pub fn new(page: &Page) -> Self {
         let width = page.columns.unwrap_or(*WIDTHS.end()).clamp(*WIDTHS.start(), *WIDTHS.end());
-        Self { width, has_colour: page.has_colour, lines: Vec::new() }
+        Self {
+            width,
+            has_colour: page.has_colour,
+            is_markdown: page.is_markdown,
+            lines: Vec::new(),
+        }
     }
 
     /// Adds a paragraph, wrapped under its `indent`.
@@ -35,6 +42,17 @@ impl Screen {
     }
 
     pub fn stress(&mut self, tone: Tone, indent: &str, text: &str) {
+        if self.is_markdown {
+            let mark = if matches!(tone, Tone::Plain) { "" } else { "**" };
+            let (label, text) = (indent.trim(), markdown::escape(text.trim()));
+            let label = match label.chars().next_back() {
+                None => indent.chars().take(3).collect(),
+                Some('.' | ':') => format!("{label} "),
+                Some(_) => format!("{label}: "),
+            };
+            // Two spaces end a line inside a paragraph.
+            return self.lines.push(format!("{label}{mark}{text}{mark}  "));
+        }
         let style = match tone {
             _ if !self.has_colour => Style::new(),
             Tone::Plain => Style::new(),
@@ -59,6 +77,25 @@ impl Screen {
         self.lines.push(String::new());
     }
 
+    /// A table of words, for Markdown.
+    pub fn list(&mut self, header: [&str; 2], rows: impl Iterator<Item = [String; 2]>) {
+        self.markdown_table(
+            &Vec::from_iter([header.map(Into::into)].into_iter().chain(rows)),
+            "---",
+        );
+    }
+
+    fn markdown_table<const N: usize>(&mut self, rows: &[[String; N]], rule: &str) {
+        let line = |row: &[String; N]| {
+            let cells = row.each_ref().map(|cell| markdown::escape(&cut(cell, WIDEST_CELL)));
+            format!("| {} |", cells.join(" | "))
+        };
+        self.skip();
+        self.lines.push(line(&rows[0]));
+        self.lines.push(format!("| --- |{}", format!(" {rule} |").repeat(N - 1)));
+        self.lines.extend(rows[1..].iter().map(line));
+    }
+
     /// The first column is a name, and takes the room that is left. The last columns go if that is
     /// too little.
     pub fn table<const N: usize>(
@@ -69,6 +106,9 @@ impl Screen {
         let rows: Vec<_> = std::iter::once(header.map(Into::into)).chain(rows).collect();
         if rows.len() == 1 {
             return;
+        }
+        if self.is_markdown {
+            return self.markdown_table(&rows, "---:");
         }
         let widest = |column: usize| {
             rows.iter().map(|row| row[column].chars().count() + 2).max().unwrap_or(0)

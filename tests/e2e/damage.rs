@@ -37,13 +37,13 @@ fn specimen(lab: &Lab) -> Vec<u8> {
 
 /// Either a report in every format, or an error with words in it.
 fn read(path: &str) -> Result<Report, String> {
-    let trace = cuwhy::trace::read(Path::new(path), &Default::default())
+    let trace = cuwhy::trace::read(Path::new(path), &Default::default(), false)
         .map_err(|error| format!("{error:#}"))?;
     let part = cuwhy::trace::Selection {
         last: Some(cuwhy::units::Nanos::micros(300)),
         ..Default::default()
     };
-    if let Ok(part) = cuwhy::trace::read(Path::new(path), &part) {
+    if let Ok(part) = cuwhy::trace::read(Path::new(path), &part, true) {
         cuwhy::report::Report::new(&part, &mut Default::default());
     }
     let report = cuwhy::report::Report::new(&trace, &mut Default::default());

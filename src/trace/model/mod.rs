@@ -6,9 +6,11 @@ mod work;
 
 use super::machine::{self, Machine};
 use super::run_record::RunRecord;
+use super::runs::Runs;
 use crate::units::Nanos;
 use cuwhy_format::definition::Device;
 pub use process::*;
+use std::collections::HashSet;
 use std::ops::Range;
 pub use thread::*;
 pub use work::*;
@@ -16,37 +18,52 @@ pub use work::*;
 #[derive(Default)]
 pub struct Trace {
     pub processes: Vec<Process>,
-    /// What `cuwhy run` saw from outside; `None` after a bare preload.
-    pub run: Option<RunRecord>,
+    /// What `cuwhy run` saw from outside; nothing after a bare preload.
+    pub runs: Runs,
     pub unreadable: Vec<Unreadable>,
+    pub is_redacted: bool,
 }
 
 impl Trace {
-    /// From the start of the command or the first process to the end of the last.
+    /// The spans of the commands and of the processes.
+    pub fn lives(&self) -> impl Iterator<Item = Range<Nanos>> {
+        self.processes.iter().map(|process| process.born..process.end).chain(self.runs.spans())
+    }
+
+    /// From the start of the first of those to the end of the last.
     pub fn life(&self) -> Option<Range<Nanos>> {
-        let run = self
-            .run
-            .as_ref()
-            .map(|run| run.start_unix_ns..run.start_unix_ns + run.wall_ns.unwrap_or_default());
-        let lives = self.processes.iter().map(|process| process.born..process.end).chain(run);
-        lives.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+        self.lives().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+    }
+
+    pub fn run_of(&self, process: &Process) -> Option<&RunRecord> {
+        self.runs.of(process.pid, &process.info.host)
     }
 
     /// When the process ended, or now. Only the launcher knows when a killed process died.
     pub fn end_of(&self, process: &Process) -> Option<Nanos> {
-        let run = self.run.as_ref().filter(|run| run.pid == Some(process.pid));
-        let last_seen =
-            self.run.as_ref().and_then(|run| run.last_seen_unix_ns.get(&process.pid).copied());
-        let seen_to_end = run.and_then(|run| Some(run.start_unix_ns + run.wall_ns?));
-        if process.state == State::Stopped {
-            seen_to_end.or(last_seen).map(|end| end.max(process.end))
-        } else {
-            Some(process.end)
+        if process.state != State::Stopped {
+            return Some(process.end);
         }
+        let run = self.run_of(process)?;
+        let seen_to_end = run.end().filter(|_| run.pid == Some(process.pid));
+        Some(seen_to_end.or(run.last_seen_unix_ns.get(&process.pid).copied())?.max(process.end))
     }
 
     pub fn machine(&self) -> Option<&Machine> {
-        self.run.as_ref()?.machine.as_ref()
+        self.runs.machine.as_ref()
+    }
+
+    /// The processes that gave it work.
+    pub fn users_of(&self, device: &Device) -> impl Iterator<Item = &Process> {
+        self.processes.iter().filter(|it| it.devices.iter().any(|own| own.uuid == device.uuid))
+    }
+
+    /// The other processes on a device.
+    pub fn neighbours(&self, device: &Device) -> Option<Vec<machine::Neighbour>> {
+        let hosts: HashSet<_> = self.users_of(device).map(|it| &it.info.host).collect();
+        let local: Vec<_> =
+            self.processes.iter().filter(|it| hosts.contains(&it.info.host)).collect();
+        Some(self.machine()?.neighbours(self.gpu(device)?, &local))
     }
 
     /// What NVML said of a device.

@@ -7,7 +7,8 @@ use crate::units::{Bytes, Count, Nanos};
 use cuwhy_format::definition::{self, Device, Function, Gap};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::rc::Rc;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,7 +19,16 @@ pub enum State {
     Stopped,
 }
 
+/// What it takes to read the same part of a process's timeline again.
+pub struct Origin {
+    pub path: PathBuf,
+    pub range: Option<Range<Nanos>>,
+    pub is_redacted: bool,
+    pub last_ticks: u64,
+}
+
 pub struct Process {
+    pub origin: Origin,
     pub pid: u64,
     pub info: definition::Process,
     pub state: State,
@@ -40,7 +50,8 @@ pub struct Process {
     pub gaps: Vec<Gap>,
     pub threads: BTreeMap<u64, Thread>,
     pub calls: Vec<Calls>,
-    pub durations: Vec<(Rc<Function>, Durations)>,
+    /// Over the whole run, even if a part was asked for.
+    pub durations: Vec<(Arc<Function>, Durations)>,
     pub launches: Vec<Launches>,
     pub failures: Vec<Failure>,
     pub console: Vec<Console>,

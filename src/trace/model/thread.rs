@@ -5,7 +5,7 @@ use crate::units::{Bytes, Count, Nanos};
 use cuwhy_format::definition::Function;
 use cuwhy_format::ledger::Activity;
 use std::ops::{Index, Range, Sub};
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// Time by activity.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -61,7 +61,7 @@ pub struct Thread {
     /// Whether most of its own console time went to stderr; `None` if it mostly waited for others.
     pub prefers_stderr: Option<bool>,
     pub console_site: Option<Stack>,
-    pub in_flight: Option<(Rc<Function>, Nanos)>,
+    pub in_flight: Option<(Arc<Function>, Nanos)>,
     /// Running totals over the whole run, in order.
     pub marks: Vec<Mark>,
     /// The same at its end.

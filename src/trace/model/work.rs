@@ -8,9 +8,9 @@ use cuwhy_format::event::Route;
 use cuwhy_format::layout::ConsoleKind;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
-pub type Stack = Rc<StackFrames>;
+pub type Stack = Arc<StackFrames>;
 
 #[derive(Debug)]
 pub struct StackFrames {
@@ -21,14 +21,14 @@ pub struct StackFrames {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Frame {
-    pub module: Rc<Module>,
+    pub module: Arc<Module>,
     pub offset: u64,
 }
 
 /// The calls of one function in one role.
 #[derive(Clone)]
 pub struct Calls {
-    pub function: Rc<Function>,
+    pub function: Arc<Function>,
     /// `None` for calls that were counted outside any slot.
     pub slot: Option<u64>,
     pub nested: bool,
@@ -36,7 +36,7 @@ pub struct Calls {
     /// Which attribute was asked for, or a copy's route.
     pub subject: u32,
     /// An FFT plan's size, or a shared buffer's usage hint.
-    pub label: Option<Rc<str>>,
+    pub label: Option<Arc<str>>,
     pub count: Count,
     pub failed: Count,
     pub timed: Count,
@@ -78,7 +78,7 @@ impl Transfers {
 
 /// The NVTX ranges of one name.
 pub struct Phase {
-    pub name: Rc<str>,
+    pub name: Arc<str>,
     pub count: Count,
     pub time: Nanos,
     pub submissions: Count,
@@ -93,6 +93,15 @@ pub struct Frames {
     pub p50: Nanos,
     pub p99: Nanos,
     pub worst: Vec<SlowFrame>,
+    pub periods: Vec<FramePeriod>,
+}
+
+/// Some frames in a row.
+pub struct FramePeriod {
+    pub span: Range<Nanos>,
+    pub count: Count,
+    pub time: Nanos,
+    pub worst: Nanos,
 }
 
 pub struct SlowFrame {
@@ -101,13 +110,13 @@ pub struct SlowFrame {
     /// Beyond what a usual frame spends.
     pub excess: Spent,
     /// The innermost NVTX range that holds most of it.
-    pub phase: Option<Rc<str>>,
+    pub phase: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Target {
     /// Its mangled name; `None` for "(other)".
-    Kernel(Option<Rc<str>>),
+    Kernel(Option<Arc<str>>),
     Graph(u32),
 }
 
@@ -115,7 +124,7 @@ pub enum Target {
 pub struct Launches {
     pub target: Target,
     pub shape: Option<Shape>,
-    pub build: Option<Rc<Build>>,
+    pub build: Option<Arc<Build>>,
     pub device: Option<u32>,
     pub count: Count,
     /// How many of those came after the warm-up.
@@ -149,13 +158,13 @@ pub struct Suspect {
 
 /// Outermost calls that failed in one way at one place.
 pub struct Failure {
-    pub function: Rc<Function>,
+    pub function: Arc<Function>,
     pub status: u32,
     pub count: Count,
     /// How many a retry made good.
     pub recovered: Count,
     pub first: Option<Nanos>,
-    pub kernel: Option<Rc<str>>,
+    pub kernel: Option<Arc<str>>,
     pub shape: Option<Shape>,
     pub bytes: Option<Bytes>,
     pub explanation: Option<String>,
@@ -190,7 +199,7 @@ pub struct Event {
     pub duration: Nanos,
     pub thread: u64,
     /// `None` for a console write.
-    pub function: Option<Rc<Function>>,
+    pub function: Option<Arc<Function>>,
     pub queue: Option<Queue>,
     pub target: Option<Target>,
     pub bytes: Option<Bytes>,

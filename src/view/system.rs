@@ -1,0 +1,48 @@
+//! The versions and hardware that a forum or a bug tracker asks for first.
+
+use super::screen::Screen;
+use crate::report::{Device, Report};
+use crate::sites::file_name;
+use std::collections::{BTreeMap, BTreeSet};
+
+fn joined(parts: impl IntoIterator<Item = String>) -> Option<String> {
+    let parts: Vec<_> = parts.into_iter().collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn gpu(device: &Device) -> String {
+    let parts = [
+        device.name.clone(),
+        device.compute_capability.as_ref().map(|it| format!("compute capability {it}")),
+        device.driver_model.filter(|it| *it != "linux").map(str::to_uppercase),
+        device.link.map(|it| format!("PCIe {} x{}", it.generation, it.lanes)),
+    ];
+    joined(parts.into_iter().flatten()).unwrap_or_default()
+}
+
+pub fn show(screen: &mut Screen, report: &Report) {
+    let system = &report.system;
+    let mut gpus: BTreeMap<_, usize> = BTreeMap::new();
+    report.devices.iter().for_each(|device| *gpus.entry(gpu(device)).or_default() += 1);
+    let several = |(gpu, count)| if count > 1 { format!("{count} x {gpu}") } else { gpu };
+    let facts = || report.kernels.iter().map(|kernel| &kernel.facts);
+    let distinct = |parts: &mut dyn Iterator<Item = String>| joined(BTreeSet::from_iter(parts));
+    let settings = system.settings.iter().map(|(name, value)| format!("{name}={value}"));
+    let rows = [
+        ("GPU", joined(gpus.into_iter().map(several))),
+        ("Driver", system.driver_release.clone()),
+        ("Driver's CUDA version", system.driver.clone()),
+        ("CUDA runtime", system.runtime.clone()),
+        ("Kernels built by toolkit", distinct(&mut facts().filter_map(|it| it.toolkit.clone()))),
+        ("Kernels built for", distinct(&mut facts().flat_map(|it| it.built_for.clone()).flatten())),
+        ("Libraries", distinct(&mut system.libraries.iter().map(|it| file_name(it).into()))),
+        ("Settings", joined(settings).or(system.os.as_ref().map(|_| "none".into()))),
+        ("OS", system.os.clone()),
+        ("CPU", system.cpu.clone()),
+        ("cuwhy", Some(system.cuwhy.clone())),
+    ];
+    let row = |(what, value): (&str, Option<String>)| {
+        [what.into(), value.unwrap_or("not observed".into())]
+    };
+    screen.list(["System", ""], rows.into_iter().map(row));
+}
