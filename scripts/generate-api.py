@@ -134,6 +134,14 @@ GL = {
     " glGetTextureImage:6 glGetBufferSubData:4",
     "Swap": "eglSwapBuffers:2 glXSwapBuffers:2 wglSwapBuffers:1",
 }
+MPI = {
+    "WaitRanks": "MPI_Barrier:1 MPI_Bcast:5 MPI_Reduce:7 MPI_Allreduce:6 MPI_Reduce_scatter:6"
+    " MPI_Reduce_scatter_block:6 MPI_Scan:6 MPI_Exscan:6 MPI_Gather:8 MPI_Gatherv:9 MPI_Scatter:8"
+    " MPI_Scatterv:9 MPI_Allgather:7 MPI_Allgatherv:8 MPI_Alltoall:7 MPI_Alltoallv:9"
+    " MPI_Alltoallw:9 MPI_Neighbor_alltoall:7 MPI_Neighbor_alltoallv:9 MPI_Send:6 MPI_Ssend:6"
+    " MPI_Recv:7 MPI_Sendrecv:12 MPI_Sendrecv_replace:9 MPI_Probe:4 MPI_Mprobe:5 MPI_Wait:2"
+    " MPI_Waitall:3 MPI_Waitany:4 MPI_Waitsome:5 MPI_Win_fence:2",
+}
 
 
 @dataclass
@@ -297,7 +305,8 @@ def main() -> None:
     if len(sys.argv) < 3:
         sys.exit(__doc__)
     output, *folders = map(Path, sys.argv[1:])
-    functions = listed("Library", LIBRARIES) | listed("Gl", GL) | listed("Runtime", PROFILER)
+    functions = listed("Library", LIBRARIES) | listed("Gl", GL)
+    functions |= listed("Mpi", MPI) | listed("Runtime", PROFILER)
     for folder in folders:
         if not (folder / "cudaTypedefs.h").is_file():
             sys.exit(f"{folder} has no cudaTypedefs.h: name a CUDA include folder")

@@ -3,10 +3,10 @@
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
 use cuwhy::launch::Recording;
-use cuwhy::prove;
 use cuwhy::report::Reading;
-use cuwhy::units::parse_share;
+use cuwhy::units::{Nanos, parse_share};
 use cuwhy::view::{Format, explain};
+use cuwhy::{export, prove};
 use cuwhy_format::settings;
 use cuwhy_test_catalog::APPS;
 use std::ffi::OsString;
@@ -63,6 +63,21 @@ pub enum Verb {
     },
     /// Gate CI on a trace: exit 0 if it passed, 1 if it failed, and 2 if it could not be judged
     Check(Gate),
+    /// Show the last few seconds of a program that is running or hung, live
+    Top(Top),
+    /// Write a trace for other tools: Perfetto's viewer, DuckDB or Spark
+    Export {
+        /// The trace's folder
+        #[arg(value_name = "DIR")]
+        trace: PathBuf,
+        #[arg(long, value_enum)]
+        format: export::Format,
+        /// The file for Perfetto, or a new folder for Parquet
+        #[arg(short, long, value_name = "PATH")]
+        output: PathBuf,
+        #[command(flatten)]
+        reading: Reading,
+    },
     /// Print the library's path, for: LD_PRELOAD=$(cuwhy lib) CUWHY_DIR=DIR CMD
     Lib {
         /// Write the library to this file, or into this folder. On Windows that is the proxy, nvcuda.dll
@@ -120,6 +135,25 @@ pub struct Output {
     /// Write to this file, not to stdout
     #[arg(short = 'o', long = "output", value_name = "FILE")]
     pub file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Top {
+    /// The trace's folder
+    #[arg(value_name = "DIR")]
+    pub trace: PathBuf,
+    /// How far to look back
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = Nanos::parse)]
+    pub last: Nanos,
+    /// Print one look and end, as it does when stdout is not a terminal
+    #[arg(long)]
+    pub once: bool,
+    /// JSON gives one look
+    #[arg(long, default_value = "text", value_parser = ["text", "json"])]
+    pub format: String,
+    /// A folder of unstripped or debug files, for sites in stripped programs
+    #[arg(long, value_name = "DIR", value_parser = cuwhy::sites::symbol_folder)]
+    pub symbols: Vec<PathBuf>,
 }
 
 #[derive(Args)]

@@ -1,6 +1,6 @@
 //! What each command does with its options, and where its result goes.
 
-use crate::cli::{Cli, Gate, Output};
+use crate::cli::{Cli, Gate, Output, Top};
 use anyhow::{Context, Result, ensure};
 use clap::CommandFactory;
 use clap_complete::Shell;
@@ -9,18 +9,22 @@ use cuwhy::compare::Comparison;
 use cuwhy::files::Stream;
 use cuwhy::launch::{self, Duty, Folder, Rank, Recording, bundle};
 use cuwhy::report::{Reading, Report};
+use cuwhy::sites::Symbols;
 use cuwhy::suite::{Check, Suite, Verdict};
-use cuwhy::view::{self, Format, Page, Viewable, plain};
-use cuwhy::{prove, trace};
+use cuwhy::top::{Snapshot, Watcher};
+use cuwhy::view::{self, Format, Live, Page, Viewable, plain};
+use cuwhy::{export, progress, prove, trace};
 use cuwhy_test_catalog::{APPS, App, Stage};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 /// `run` keeps the usual statuses for the program.
 pub const RUN_FAILED: u8 = 125;
+const REFRESH: Duration = Duration::from_secs(1);
 
 fn say(message: &str) {
     let _ = writeln!(io::stderr(), "cuwhy: {}", plain(message));
@@ -131,6 +135,48 @@ pub fn check(gate: &Gate) -> Result<ExitCode> {
     let suite = result?;
     let _closed = suite.checks.iter().try_for_each(|check| writeln!(io::stdout(), "{check}"));
     Ok(suite.exit_code().into())
+}
+
+/// Returns the last look, if the program ended while it was being watched.
+fn follow(watcher: &mut Watcher, mut snapshot: Snapshot) -> Result<Option<Snapshot>> {
+    progress::turn_off();
+    let (live, mut cost) = (Live::start()?, Duration::ZERO);
+    while snapshot.running {
+        live.draw(&view::snapshot(&snapshot, &Page::of(&io::stdout())))?;
+        // A large job takes long to read, and its cores are the job's.
+        if !live.wait(REFRESH.max(cost * 4))? {
+            return Ok(None);
+        }
+        let began = Instant::now();
+        snapshot = watcher.look()?;
+        cost = began.elapsed();
+    }
+    Ok(Some(snapshot))
+}
+
+pub fn top(options: &Top) -> Result<()> {
+    ensure!(options.last.0 > 0, "--last has to be more than nothing");
+    let symbols = Symbols::new(Default::default(), options.symbols.clone(), false);
+    let mut watcher = Watcher::new(&options.trace, options.last, symbols);
+    let (snapshot, mut stdout) = (watcher.look()?, io::stdout());
+    if options.format == "json" {
+        return Ok(writeln!(stdout, "{}", serde_json::to_string_pretty(&snapshot)?)?);
+    }
+    let is_live = snapshot.running && !options.once && stdout.is_terminal();
+    let last = if is_live { follow(&mut watcher, snapshot)? } else { Some(snapshot) };
+    let page = Page::of(&stdout);
+    Ok(last.map_or(Ok(()), |last| writeln!(stdout, "{}", view::snapshot(&last, &page)))?)
+}
+
+pub fn export(path: &Path, reading: &Reading, format: export::Format, to: &Path) -> Result<()> {
+    let trace = reading.trace(path)?;
+    trace.unreadable.iter().for_each(|it| say(&format!("{} is left out: {}", it.name, it.why)));
+    ensure!(!trace.processes.is_empty(), "{} holds no CUDA call to export", path.display());
+    match format {
+        export::Format::Parquet => export::parquet::write(&trace, reading.symbols_for(&trace), to),
+        export::Format::Perfetto => export::perfetto::write(&trace, create(to)?)
+            .with_context(|| format!("cannot write {}", to.display())),
+    }
 }
 
 pub fn lib(output: Option<PathBuf>, simulated_driver: bool) -> Result<()> {

@@ -44,6 +44,10 @@ fn main() -> ExitCode {
             commands::prove(&command, &options, &output).map(done)
         }
         Verb::Check(gate) => commands::check(&gate),
+        Verb::Top(options) => commands::top(&options).map(done),
+        Verb::Export { trace, format, output, reading } => {
+            commands::export(&trace, &reading, format, &output).map(done)
+        }
         Verb::Lib { output, simulated_driver } => commands::lib(output, simulated_driver).map(done),
         Verb::Demo { list: true, .. } => commands::list_apps().map(done),
         Verb::Demo { app, cured, format, output, .. } => {

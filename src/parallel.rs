@@ -1,23 +1,16 @@
 //! Spreads the files of a large job over the machine's cores.
 
-use crate::progress::Progress;
 use rayon::prelude::*;
 
 /// Each thread holds one process's working set, and a login node has other users.
 const MOST_THREADS: usize = 8;
 
 /// The results are in the order of the items.
-pub fn map<T: Sync, R: Send>(
-    what: &'static str,
-    items: &[T],
-    work: impl Fn(&T) -> R + Sync,
-) -> Vec<R> {
-    let progress = Progress::new(what, items.len() as u64);
-    let step = |item| (work(item), progress.advance(1)).0;
+pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = cores.min(MOST_THREADS).min(items.len());
     match (threads > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build()) {
-        Some(Ok(pool)) => pool.install(|| items.par_iter().with_max_len(1).map(step).collect()),
-        _ => items.iter().map(step).collect(),
+        Some(Ok(pool)) => pool.install(|| items.par_iter().with_max_len(1).map(&work).collect()),
+        _ => items.iter().map(&work).collect(),
     }
 }

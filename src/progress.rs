@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 const PATIENCE: Duration = Duration::from_millis(400);
+const BATCH: u64 = 1024;
 
 static IS_WANTED: AtomicBool = AtomicBool::new(true);
 
@@ -26,6 +27,17 @@ impl Progress {
             .with_message(what)
             .with_finish(ProgressFinish::AndClear);
         Self { bar, is_shown: false.into() }
+    }
+
+    /// Counts steps that are too small to report one by one.
+    pub fn counter(&self) -> impl FnMut() {
+        let mut steps = 0;
+        move || {
+            steps += 1;
+            if steps == BATCH {
+                self.advance(std::mem::take(&mut steps));
+            }
+        }
     }
 
     pub fn advance(&self, steps: u64) {

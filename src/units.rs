@@ -208,6 +208,15 @@ pub fn percent(share: f64) -> String {
     }
 }
 
+/// A grid or a block, such as "256" or "16x16".
+pub fn dimensions(size: [u32; 3]) -> String {
+    match size {
+        [x, 1, 1] => x.to_string(),
+        [x, y, 1] => format!("{x}x{y}"),
+        [x, y, z] => format!("{x}x{y}x{z}"),
+    }
+}
+
 /// Such as "0-3, 7". They must be in order.
 pub fn ranges(numbers: impl IntoIterator<Item = u32>) -> String {
     const MOST: usize = 6;

@@ -220,7 +220,9 @@ fn describe(symbol: Symbol, function: FunctionId, real: usize) -> Hook {
         stack_words,
         spare_words: match (known, variant, symbol.layer) {
             (_, Some(_), _) => 0,
-            (Some(_), _, Layer::Runtime | Layer::Library | Layer::Gl) => LATER_ARGUMENTS,
+            (Some(_), _, Layer::Runtime | Layer::Library | Layer::Gl | Layer::Mpi) => {
+                LATER_ARGUMENTS
+            }
             _ => MOST_STACK_WORDS as u8,
         },
         variant,

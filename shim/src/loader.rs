@@ -63,6 +63,9 @@ pub fn examine(
             module.exports().for_each(|export| gl::offer(export.name, export.address));
             (Area::OtherGpuApis, Ok(redirect::exports(module, Layer::Gl, &mut shared.hooks).ok()))
         }
+        Some(Role::Mpi) => {
+            (Area::Totals, Ok(redirect::exports(module, Layer::Mpi, &mut shared.hooks).ok()))
+        }
         // Under WSL the driver is two libraries, and the first calls the second.
         Some(Role::Driver) if shared.loader.driver.is_some() => return None,
         Some(Role::Driver) => (Area::Driver, hook_driver(shared, module).map(Some)),

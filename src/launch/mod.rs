@@ -24,7 +24,7 @@ pub use folder::Folder;
 pub use job::{Duty, Rank};
 #[cfg(unix)]
 use linux as os;
-use monitor::Monitor;
+pub use monitor::Monitor;
 pub use os::child::{end_as, release_streams, without_signals};
 pub use os::terminal;
 use os::{child, inspect};
@@ -159,7 +159,7 @@ pub fn record(
         .inspect_err(|_| folder.remove_if_new())?;
     once_started();
     run.pid = Some(child.pid().into());
-    let monitor = Monitor::start(child.pid(), options.nvml.clone());
+    let monitor = Monitor::start(Some(child.pid()), options.nvml.clone());
     let mut saved = Instant::now();
     let (exit, time) = child.wait(options.timeout, |pid| {
         watch.look(pid, folder.path());

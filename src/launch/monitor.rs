@@ -10,7 +10,7 @@ use nvml_wrapper::{Device, Nvml};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// NVML samples five times a second. Reading faster at first catches short-lived processes.
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -20,15 +20,16 @@ const FIRST_LOOK_BACK: Nanos = Nanos::millis(500);
 const MOST_PERIODS: usize = 256;
 const MOST_USERS: usize = 256;
 const MOST_ANCESTORS: usize = 64;
+const UNANSWERED: &str = "the program ended before NVML had answered";
 
 /// The thread ends when this is dropped. Nothing waits for it, since NVML can hang with the GPU.
 pub struct Monitor(Arc<Mutex<Machine>>);
 
 impl Monitor {
-    /// `library` stands in for the system's NVML.
-    pub fn start(root: u32, library: Option<PathBuf>) -> Self {
+    /// `root` is the recorded command, and `library` stands in for the system's NVML.
+    pub fn start(root: Option<u32>, library: Option<PathBuf>) -> Self {
         let has_host_pids = tree::has_host_pids();
-        let missing = Some("the program ended before NVML had answered".into());
+        let missing = Some(UNANSWERED.into());
         let machine =
             Arc::new(Mutex::new(Machine { missing, has_host_pids, ..Machine::default() }));
         let shared = Arc::downgrade(&machine);
@@ -44,6 +45,14 @@ impl Monitor {
         Self(machine)
     }
 
+    pub fn once_it_has_answered(&self, patience: Duration) -> Machine {
+        let began = Instant::now();
+        while self.so_far().missing.as_deref() == Some(UNANSWERED) && began.elapsed() < patience {
+            std::thread::sleep(FIRST_PAUSE / 10);
+        }
+        self.so_far()
+    }
+
     pub fn so_far(&self) -> Machine {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
@@ -54,7 +63,11 @@ fn update(shared: &Weak<Mutex<Machine>>, change: impl FnOnce(&mut Machine)) -> O
     Some(())
 }
 
-fn watch(root: u32, library: PathBuf, shared: &Weak<Mutex<Machine>>) -> Result<(), NvmlError> {
+fn watch(
+    root: Option<u32>,
+    library: PathBuf,
+    shared: &Weak<Mutex<Machine>>,
+) -> Result<(), NvmlError> {
     let mut since = Nanos::now() - FIRST_LOOK_BACK;
     // Shutting it down could hold up cuwhy's exit.
     let nvml = std::mem::ManuallyDrop::new(Nvml::builder().lib_path(library.as_os_str()).init()?);
@@ -127,7 +140,7 @@ fn read(device: &Device, span: std::ops::Range<Nanos>) -> Period {
     }
 }
 
-fn note_users(device: &Device, gpu: &mut Gpu, root: u32, now: Nanos) {
+fn note_users(device: &Device, gpu: &mut Gpu, root: Option<u32>, now: Nanos) {
     let lists =
         [(device.running_compute_processes(), false), (device.running_graphics_processes(), true)];
     for (list, is_graphics) in lists {
@@ -145,7 +158,7 @@ fn note_users(device: &Device, gpu: &mut Gpu, root: u32, now: Nanos) {
                 let mut lineage = std::iter::successors(Some(pid), parent).take(MOST_ANCESTORS);
                 let name = tree::name_and_parent(pid).map(|(name, _)| name);
                 // cuwhy itself holds no context, but `demo` has started the driver.
-                let is_ours = pid == std::process::id() || lineage.any(|pid| pid == root);
+                let is_ours = pid == std::process::id() || lineage.any(|pid| Some(pid) == root);
                 User { name, is_graphics, is_ours, was_first, seen_unix_ns: now..now }
             };
             gpu.users.entry(pid).or_insert_with(new).seen_unix_ns.end = now;

@@ -1,9 +1,9 @@
 //! Calls, failures and console writes, summed over the processes.
 
 use crate::rules::failures;
-use crate::sites::{Site, Symbols};
+use crate::sites::Site;
 use crate::trace::durations::Durations;
-use crate::trace::model::{self, Process, Share};
+use crate::trace::model::{self, Process, Share, Stack};
 use crate::units::{Bytes, Count, Nanos};
 use cuwhy_format::api::{Kind, Layer, status};
 use cuwhy_format::layout::ConsoleKind;
@@ -56,7 +56,7 @@ fn on_lead_threads(processes: &[Process]) -> BTreeMap<&str, Share> {
     shares
 }
 
-pub fn calls(processes: &[Process], symbols: &mut Symbols) -> Vec<Call> {
+pub fn calls(processes: &[Process], mut site: impl FnMut(&Stack) -> Option<Site>) -> Vec<Call> {
     let mut groups: BTreeMap<_, (Vec<&model::Calls>, Durations)> = BTreeMap::new();
     for process in processes {
         for calls in &process.calls {
@@ -111,7 +111,7 @@ pub fn calls(processes: &[Process], symbols: &mut Symbols) -> Vec<Call> {
         groups.into_iter().map(sum).filter(|(call, _)| call.count.0 > 0).collect();
     calls.sort_by_key(|(call, _)| Reverse((call.outermost_ns, call.total_ns)));
     for (call, stack) in calls.iter_mut().take(super::kernels::MOST_SITES) {
-        call.site = stack.as_ref().and_then(|stack| symbols.site(stack));
+        call.site = stack.as_ref().and_then(&mut site);
     }
     calls.into_iter().map(|(call, _)| call).collect()
 }

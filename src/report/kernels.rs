@@ -3,9 +3,9 @@
 use super::GpuFigures;
 use crate::rules::kernels::is_compiled_at_start;
 use crate::rules::occupancy::{self, Limit};
-use crate::sites::{Site, Symbols, demangle};
+use crate::sites::{Site, demangle};
 use crate::trace::gpu_time::GpuTime;
-use crate::trace::model::{Launches, Process, Target};
+use crate::trace::model::{Launches, Process, Stack, Target};
 use crate::units::{Count, Nanos};
 use cuwhy_format::definition::Shape;
 use serde::Serialize;
@@ -150,7 +150,7 @@ fn name(target: &Target) -> Option<String> {
     Some(name.as_deref().map_or(OTHER.into(), demangle::kernel))
 }
 
-pub fn kernels(processes: &[Process], symbols: &mut Symbols) -> Vec<Kernel> {
+pub fn kernels(processes: &[Process], mut site: impl FnMut(&Stack) -> Option<Site>) -> Vec<Kernel> {
     let sum = |(target, mut group): (&Target, Vec<(&Launches, &Process)>)| {
         group.sort_by_key(|(it, _)| Reverse((time(it).map(|it| it.total), it.count + it.replayed)));
         let kernel = Kernel {
@@ -170,7 +170,7 @@ pub fn kernels(processes: &[Process], symbols: &mut Symbols) -> Vec<Kernel> {
     let mut kernels: Vec<_> = grouped(processes).into_iter().filter_map(sum).collect();
     kernels.sort_by_key(|(kernel, _)| Reverse((kernel.gpu.gpu_ns, kernel.host_ns)));
     for (kernel, stack) in kernels.iter_mut().take(MOST_SITES) {
-        kernel.site = stack.as_ref().and_then(|stack| symbols.site(stack));
+        kernel.site = stack.as_ref().and_then(&mut site);
     }
     kernels.into_iter().map(|(kernel, _)| kernel).collect()
 }

@@ -5,6 +5,7 @@ mod calls;
 mod coverage;
 mod kernels;
 mod machine;
+mod portion;
 mod processes;
 mod work;
 
@@ -20,7 +21,8 @@ pub use coverage::{Coverage, Extent};
 use cuwhy_format::api::Kind;
 use cuwhy_format::ledger::Activity;
 pub use kernels::{Facts, Graph, Kernel, ShapeCount};
-pub use machine::{Device, System};
+pub use machine::{Device, Neighbour, Reading as GpuReading, System};
+pub use portion::Portion;
 pub use processes::Process;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -71,7 +73,7 @@ pub struct Report {
     pub unreadable: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Finding {
     pub id: &'static str,
     pub severity: Severity,
@@ -87,6 +89,26 @@ pub struct Finding {
     pub processes: usize,
     pub pids: Vec<u64>,
     pub ranks: BTreeSet<u32>,
+}
+
+impl Finding {
+    fn new(finding: rules::Finding, trace: &Trace, symbols: &mut Symbols) -> Self {
+        let all = &trace.processes;
+        Self {
+            id: finding.id,
+            severity: finding.severity,
+            summary: finding.summary,
+            details: finding.details,
+            evidence: finding.evidence,
+            lost_ns: finding.lost,
+            site: finding.stack.and_then(|stack| symbols.site(&stack)),
+            since: finding.since.and_then(|stack| symbols.site(&stack)),
+            fix: finding.fix,
+            processes: finding.processes.len(),
+            pids: finding.processes.iter().map(|index| all[*index].pid).collect(),
+            ranks: finding.processes.iter().filter_map(|index| all[*index].info.rank).collect(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -155,23 +177,10 @@ impl Report {
         let (all, ending) = (&trace.processes, trace.runs.ending());
         let start = trace.life().map(|life| life.start);
         let first_work = all.iter().map(|process| process.active_span().start).min();
-        let finding = |finding: rules::Finding| Finding {
-            id: finding.id,
-            severity: finding.severity,
-            summary: finding.summary,
-            details: finding.details,
-            evidence: finding.evidence,
-            lost_ns: finding.lost,
-            site: finding.stack.and_then(|stack| symbols.site(&stack)),
-            since: finding.since.and_then(|stack| symbols.site(&stack)),
-            fix: finding.fix,
-            processes: finding.processes.len(),
-            pids: finding.processes.iter().map(|index| all[*index].pid).collect(),
-            ranks: finding.processes.iter().filter_map(|index| all[*index].info.rank).collect(),
-        };
-        let findings: Vec<_> = rules::apply(trace).into_iter().map(finding).collect();
-        let kernels = kernels::kernels(all, symbols);
-        let calls = calls::calls(all, symbols);
+        let findings: Vec<_> =
+            rules::apply(trace).into_iter().map(|it| Finding::new(it, trace, symbols)).collect();
+        let kernels = kernels::kernels(all, |stack| symbols.site(stack));
+        let calls = calls::calls(all, |stack| symbols.site(stack));
         let sites = findings.iter().map(|it| &it.site).chain(kernels.iter().map(|it| &it.site));
         let coverage = coverage::coverage(trace, sites.flatten());
         let is_part = all.iter().any(|process| process.is_part);

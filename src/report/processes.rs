@@ -17,6 +17,7 @@ pub struct Process {
     pub rank: Option<u32>,
     pub command: Vec<String>,
     pub state: State,
+    pub simulated: bool,
     pub peak_rss: Bytes,
     /// From the start of the run.
     pub start_ns: Nanos,
@@ -88,6 +89,7 @@ pub fn describe(process: &model::Process, trace: &Trace, start: Nanos) -> Proces
         rank: process.info.rank,
         command: process.info.command.clone(),
         state: process.state,
+        simulated: process.simulated,
         peak_rss: process.peak_rss,
         start_ns: process.born - start,
         wall_ns: end.unwrap_or(process.end) - process.born,

@@ -34,12 +34,13 @@ pub fn find(case: &mut Case) -> Option<()> {
         slow.costliest.shape?,
         slow.costliest.build.as_ref()?,
     );
-    let (blocks, threads) = (Count(product(shape.grid)), product(shape.block));
+    let (blocks, threads) = (Count(product(shape.grid)), Count(product(shape.block)));
+    let threads = threads.of("thread", "threads");
     let shared = Bytes(u64::from(build.shared_bytes?) + u64::from(shape.dynamic_shared_bytes));
     let (why, fix) = match found.limit? {
         Limit::Grid => (
             format!(
-                "The grid limits it: {} of {threads} threads, for {} multiprocessors",
+                "The grid limits it: {} of {threads}, for {} multiprocessors",
                 blocks.of("block", "blocks"),
                 found.multiprocessors
             ),
@@ -50,13 +51,12 @@ pub fn find(case: &mut Case) -> Option<()> {
             "Use fewer registers (__launch_bounds__), or split the kernel.",
         ),
         Limit::SharedMemory => (
-            format!("Shared memory limits it: {shared} for each block of {threads} threads"),
+            format!("Shared memory limits it: {shared} for each block of {threads}"),
             "Use less shared memory for each block, or more threads in it.",
         ),
-        Limit::BlockSize => (
-            format!("The block size limits it: {threads} threads"),
-            "Use 128 to 256 threads in a block.",
-        ),
+        Limit::BlockSize => {
+            (format!("The block size limits it: {threads}"), "Use 128 to 256 threads in a block.")
+        }
     };
     // Kernels that share the GPU from several streams fill it together.
     let overlaps = process.kernel_time()?.total > case.working.times(1.5);

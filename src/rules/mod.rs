@@ -98,14 +98,20 @@ pub struct Finding {
     pub processes: Vec<usize>,
 }
 
-/// Errors first, in the order of their happening, and then by the time at stake.
-pub fn apply(trace: &Trace) -> Vec<Finding> {
+/// Those of the whole trace, and then each process's own.
+pub fn each(trace: &Trace) -> Vec<Finding> {
     let mut all: Vec<_> = TRACE_RULES.iter().filter_map(|rule| rule(trace)).collect();
     for (index, process) in trace.processes.iter().enumerate() {
         let mut case = Case::new(trace, process);
         PROCESS_RULES.iter().for_each(|rule| _ = rule(&mut case));
         all.extend(case.findings.into_iter().map(|it| Finding { processes: vec![index], ..it }));
     }
+    all
+}
+
+/// Errors first, in the order of their happening, and then by the time at stake.
+pub fn apply(trace: &Trace) -> Vec<Finding> {
+    let mut all = each(trace);
     all.sort_by_key(|it| (it.severity, Reverse(it.lost.unwrap_or_default().max(it.at_stake))));
     let mut merged: Vec<Finding> = Vec::new();
     let mut positions = std::collections::HashMap::new();

@@ -21,7 +21,8 @@ pub fn find(trace: &Trace) -> Option<Finding> {
     trace.processes.iter().all(|process| !process.is_part).then_some(())?;
     let threads = trace.processes.iter().flat_map(|process| process.threads.values());
     let unfinished = threads.filter(|thread| thread.in_flight.is_some()).count();
-    let calls = count(|calls| !calls.nested) + Count(unfinished as u64);
+    let calls = count(|calls| !calls.nested && !calls.function.layer.is_foreign())
+        + Count(unfinished as u64);
     let copies =
         count(|calls| !calls.nested && matches!(calls.function.kind, Kind::Copy(_) | Kind::Fill));
     let unobserved = trace.runs.all.iter().flat_map(|run| &run.unobserved);

@@ -9,13 +9,18 @@ use serde_json::json;
 
 /// Ranks that do the same work differ by some percent.
 const LEAST_EXCESS: f64 = 0.15;
+/// Its place among an effort's parts.
+const OWN_CODE: usize = 1;
 
-/// A rank's working time by what it went to. Time in NCCL's kernels is waiting, and is left out.
+/// A rank's working time by what it went to. Time in MPI and in NCCL's kernels is waiting.
 struct Effort<'a> {
     process: &'a Process,
     index: usize,
     rank: u32,
     parts: [(&'static str, Nanos); 4],
+    waiting: Nanos,
+    /// Pauses that its working time leaves out.
+    paused: Nanos,
 }
 
 impl<'a> Effort<'a> {
@@ -37,15 +42,17 @@ impl<'a> Effort<'a> {
             ("console output", exposed(Activity::Console)),
             ("CUDA calls", calls),
         ];
-        Some(Self { process, index, rank: process.info.rank?, parts })
+        let waiting = waiting + thread.looped(Activity::Ranks);
+        let paused = process.idle.iter().map(|span| span.end - span.start).sum();
+        Some(Self { process, index, rank: process.info.rank?, parts, waiting, paused })
     }
 
-    /// Ranks that meet outside NCCL wait for one another in their own code, so that is left out too.
+    /// Ranks that meet by other means wait for one another in their own code.
     fn total(&self, with_own_code: bool) -> Nanos {
         self.parts
             .iter()
             .enumerate()
-            .filter(|(index, _)| with_own_code || *index != 1)
+            .filter(|(index, _)| with_own_code || *index != OWN_CODE)
             .map(|(_, (_, time))| *time)
             .sum()
     }
@@ -59,6 +66,12 @@ fn median(mut times: Vec<Nanos>) -> Option<Nanos> {
 pub fn find(trace: &Trace) -> Option<Finding> {
     // A rank's helpers inherit its number.
     let mut efforts: Vec<_> = trace.processes.iter().enumerate().filter_map(Effort::of).collect();
+    // A pause is no idleness if the others were waiting through it.
+    let waiting = efforts.iter().map(|it| it.waiting).max().unwrap_or_default();
+    for effort in &mut efforts {
+        effort.paused = effort.paused.min(waiting);
+        effort.parts[OWN_CODE].1 += effort.paused;
+    }
     efforts.sort_by_key(|it| (it.rank, std::cmp::Reverse(it.total(true))));
     efforts.dedup_by_key(|it| it.rank);
     [true, false].into_iter().find_map(|with_own_code| judge(&efforts, with_own_code))
@@ -69,7 +82,8 @@ fn judge(efforts: &[Effort], with_own_code: bool) -> Option<Finding> {
     let others = || efforts.iter().filter(|it| it.rank != slowest.rank);
     let usual = median(others().map(|it| it.total(with_own_code)).collect())?;
     let next = others().map(|it| it.total(with_own_code)).max()?;
-    let (excess, working) = (slowest.total(with_own_code) - usual, slowest.process.working());
+    let (excess, working) =
+        (slowest.total(with_own_code) - usual, slowest.process.working() + slowest.paused);
     (slowest.total(with_own_code) - next >= excess.times(0.5)
         && excess.share_of(working) >= LEAST_EXCESS)
         .then_some(())?;

@@ -2,6 +2,7 @@
 
 use super::{Case, Finding, kernels};
 use crate::trace::model::{State, Thread};
+use crate::trace::run_record::Exit;
 use crate::units::Nanos;
 use cuwhy_format::api::Kind;
 use serde_json::json;
@@ -13,13 +14,23 @@ const LEAST_RATIO: f64 = 20.0;
 const LONGEST_SANE: Nanos = Nanos::millis(30_000);
 
 pub fn find(case: &mut Case) -> Option<()> {
-    let end = case.trace.end_of(case.process)?;
+    // Once one rank has failed, the others wait for it until they are killed.
+    let failure = case
+        .trace
+        .runs
+        .ending()
+        .filter(|run| run.member.is_some() && run.exit != Some(Exit::Code(0)));
+    let failure =
+        failure.and_then(|run| run.end()).filter(|_| case.process.state != State::Running);
+    let end = case.trace.end_of(case.process)?.min(failure.unwrap_or(Nanos(u64::MAX)));
     case.process.threads.iter().for_each(|(slot, thread)| _ = judge(case, *slot, thread, end));
     Some(())
 }
 
 fn judge(case: &mut Case, slot: u64, thread: &Thread, end: Nanos) -> Option<()> {
     let (process, (function, since)) = (case.process, thread.in_flight.as_ref()?);
+    // A thread that gives the GPU no work may be there to listen.
+    (function.kind != Kind::WaitRanks || thread.submissions.0 > 0).then_some(())?;
     let longest =
         process.durations.iter().find(|(it, _)| it == function).and_then(|(_, it)| it.max);
     let elapsed = end - *since;
@@ -46,7 +57,9 @@ fn judge(case: &mut Case, slot: u64, thread: &Thread, end: Nanos) -> Option<()> 
         evidence: json!({ "call": call, "thread": thread.id, "elapsed_ns": elapsed, "longest_ns": longest, "kernel": last }),
         at_stake: elapsed,
         stack: own_calls.max_by_key(|it| it.measured).and_then(|it| it.site.clone()),
-        fix: if is_waiting {
+        fix: if function.kind == Kind::WaitRanks {
+            "Look for the rank that is not in this call: cuwhy top shows where each one is."
+        } else if is_waiting {
             "Look for a kernel that never ends, or a collective that another rank has not joined. cuda-gdb -p PID shows where it is."
         } else {
             "Check nvidia-smi and the kernel's log (dmesg) for a GPU that has stopped answering."

@@ -160,7 +160,15 @@ impl Machine {
                 !user.was_first || user.seen_unix_ns.start > process.first_call()
             });
             let distance = |user: &User| user.seen_unix_ns.start.0.abs_diff(started.0);
-            let own = newcomers.min_by_key(|(_, (_, user))| distance(user)).map(|(index, _)| index);
+            // Of those that were first seen together, the busiest, so that it is never its own neighbour.
+            let idleness = |pid| {
+                (1e6 * (1.0
+                    - gpu.mean(&(Nanos::ZERO..Nanos(u64::MAX)), |it| it.share(pid)).unwrap_or(0.0)))
+                    as u64
+            };
+            let own = newcomers
+                .min_by_key(|(_, (pid, user))| (distance(user), idleness(**pid)))
+                .map(|(index, _)| index);
             own.map(|index| others.remove(index));
         }
         let describe = |(pid, user): (&u32, &User)| Neighbour {

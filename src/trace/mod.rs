@@ -28,6 +28,7 @@ mod window;
 
 use crate::files::{open_regular, path_from};
 use crate::parallel;
+use crate::progress::Progress;
 use crate::units::Nanos;
 use anyhow::{Context, Result, bail, ensure};
 use cuwhy_format::layout::{ELSEWHERE, EXTENSION};
@@ -126,15 +127,17 @@ impl Request<'_> {
         };
         let mut records = RunRecord::files(path);
         records.retain(|file| fresh.is_none_or(|(own, _)| file != own));
+        let progress = Progress::new("reading", (records.len() + files.len()) as u64);
         fresh.inspect(|(_, run)| trace.runs.add((*run).clone()));
         for batch in records.chunks(RECORDS_AT_ONCE) {
-            let runs = parallel::map("reading", batch, |file| RunRecord::read(file));
+            let runs = parallel::map(batch, |file| (RunRecord::read(file), progress.advance(1)).0);
             for (file, run) in batch.iter().zip(runs) {
                 run.map_or_else(|error| skip(file, error), |run| trace.runs.add(run));
             }
         }
         let context = process::Context { range, frame, is_redacted, runs: &trace.runs };
-        let processes = parallel::map("reading", &files, |file| process::read(file, &context));
+        let processes =
+            parallel::map(&files, |file| (process::read(file, &context), progress.advance(1)).0);
         for (file, process) in files.iter().zip(processes) {
             process.map_or_else(|error| skip(file, error), |it| trace.processes.push(it));
         }

@@ -119,7 +119,7 @@ impl Survey {
                 .map(|(_, count)| u64::from(*count))
                 .sum::<u64>()
                 .clamp(1, 1 << 20),
-            _ => u64::from(step.activity != Some(Activity::OtherCalls)),
+            _ => u64::from(!matches!(step.activity, Some(Activity::OtherCalls | Activity::Ranks))),
         };
         if self.weight > self.stride {
             self.samples.push((step.event.start, std::mem::take(&mut self.weight)));

@@ -57,6 +57,7 @@ pub fn read(slot: &Slot, clock: &Clock) -> Unsettled {
     let thread = Thread {
         id: slot.thread.get(),
         span: (first != 0).then(|| clock.moment(first)..clock.moment(last.max(first))),
+        last_call: (last != 0).then(|| clock.moment(last)),
         startup: clock.duration(ledger.startup.get()),
         spent: total,
         idle,

@@ -4,7 +4,7 @@ use super::Page;
 use super::screen::{Screen, Tone};
 use crate::compare::{Comparison, Verdict};
 use crate::sites::demangle::short;
-use crate::units::{Count, Nanos};
+use crate::units::{Count, Nanos, dimensions};
 
 const MOST_KERNELS: usize = 5;
 const MOST_SHAPES: usize = 6;
@@ -55,12 +55,7 @@ pub fn render(comparison: &Comparison, page: &Page) -> String {
             "Several things changed at once. Change one at a time to be sure which matters.",
         );
     }
-    let size = |size: Option<[u32; 3]>| match size {
-        Some([x, 1, 1]) => x.to_string(),
-        Some([x, y, 1]) => format!("{x}x{y}"),
-        Some([x, y, z]) => format!("{x}x{y}x{z}"),
-        None => "-".into(),
-    };
+    let size = |size: Option<[u32; 3]>| size.map_or("-".into(), dimensions);
     let time = |time: Option<Nanos>| time.map_or("-".into(), |time| time.to_string());
     let shapes = comparison.kernels.iter().take(MOST_KERNELS).flat_map(|kernel| {
         // An even choice among many shapes still shows how the change follows the size.

@@ -2,10 +2,12 @@
 
 mod comparison;
 pub mod explain;
+mod live;
 mod markdown;
 mod plain;
 mod proof;
 mod screen;
+mod snapshot;
 mod system;
 mod text;
 mod words;
@@ -14,6 +16,8 @@ use crate::compare::Comparison;
 use crate::files::Stream;
 use crate::prove::Proof;
 use crate::report::Report;
+use crate::top::Snapshot;
+pub use live::Live;
 pub use plain::plain;
 use serde::Serialize;
 use std::io::{self, IsTerminal, Write};
@@ -73,6 +77,10 @@ impl Viewable for Proof {
     fn text(&self, page: &Page) -> String {
         proof::render(self, page)
     }
+}
+
+pub fn snapshot(snapshot: &Snapshot, page: &Page) -> String {
+    snapshot::render(snapshot, page)
 }
 
 pub fn write(

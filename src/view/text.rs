@@ -3,7 +3,7 @@
 use super::plain::{cut, plain};
 use super::screen::{Screen, Tone};
 use super::words::{
-    COMMAND_WIDTH, SIMULATED, UNKNOWN, footer, gpu_time, headline, name, time, whereabouts,
+    COMMAND_WIDTH, SIMULATED, UNKNOWN, footer, gpu_time, headline, name, shares, time, whereabouts,
 };
 use super::{Page, system};
 use crate::prove::CURABLE;
@@ -11,7 +11,6 @@ use crate::report::{Finding, Report};
 use crate::rules::Severity;
 use crate::sites::demangle::short;
 use crate::units::{Count, Nanos, percent};
-use cuwhy_format::ledger::Activity;
 use std::cmp::Reverse;
 
 /// On a terminal, and in Markdown.
@@ -57,7 +56,7 @@ pub fn render(report: &Report, page: &Page) -> String {
     screen.lines.join("\n")
 }
 
-fn show_finding(screen: &mut Screen, number: usize, finding: &Finding, report: &Report) {
+pub fn show_summary(screen: &mut Screen, number: usize, finding: &Finding) {
     let (tone, label) = match finding.severity {
         Severity::Error => (Tone::Error, ""),
         Severity::Warning => (Tone::Warning, ""),
@@ -68,10 +67,14 @@ fn show_finding(screen: &mut Screen, number: usize, finding: &Finding, report: &
         &format!("{number}. "),
         &format!("{label}{}  [{}]", finding.summary, finding.id),
     );
+}
+
+fn show_finding(screen: &mut Screen, number: usize, finding: &Finding, report: &Report) {
+    show_summary(screen, number, finding);
     for detail in &finding.details {
         screen.say("   ", &cut(detail, 400));
     }
-    whereabouts(finding, report).inspect(|place| screen.say("   ", place));
+    whereabouts(finding, report.processes.len()).inspect(|place| screen.say("   ", place));
     screen.say("   ", &finding.fix);
     if finding.severity != Severity::Note && CURABLE.contains(&finding.id) {
         screen.say("   ", "To measure the gain, put `cuwhy prove --` in front of the command.");
@@ -80,17 +83,7 @@ fn show_finding(screen: &mut Screen, number: usize, finding: &Finding, report: &
 }
 
 fn show_time(screen: &mut Screen, report: &Report, rows: usize) {
-    let total: Nanos = report.time_ns.values().copied().sum();
-    let mut parts: Vec<_> =
-        report.time_ns.iter().filter(|(_, time)| time.share_of(total) >= 0.005).collect();
-    parts.sort_by_key(|(_, time)| Reverse(**time));
-    let part = |(activity, time): &(&Activity, &Nanos)| {
-        format!("{} {}", name(**activity), percent(time.share_of(total)))
-    };
-    if !parts.is_empty() {
-        screen
-            .say("Where the time went   ", &parts.iter().map(part).collect::<Vec<_>>().join(" | "));
-    }
+    shares(&report.time_ns).inspect(|it| screen.say("Where the time went   ", it));
     if let Some(([least, most], working)) = report.gpu_idle_ns.zip(report.working_ns) {
         let [least, most] =
             [least, most].map(|idle| format!("{:.0}", idle.share_of(working) * 100.0));
@@ -111,12 +104,16 @@ fn show_time(screen: &mut Screen, report: &Report, rows: usize) {
         }
         screen.say("Frames                ", &line);
     }
-    let in_flight = report.processes.iter().flat_map(|process| &process.in_flight);
-    for call in in_flight.take(rows) {
+    let in_flight = report
+        .processes
+        .iter()
+        .flat_map(|process| process.in_flight.iter().map(|call| (process.rank, call)));
+    for (rank, call) in in_flight.take(rows) {
         let elapsed = call.elapsed_ns.map(|elapsed| format!(" for {elapsed}")).unwrap_or_default();
+        let rank = rank.map(|rank| format!(" of rank {rank}")).unwrap_or_default();
         screen.say(
             "Unfinished call       ",
-            &format!("{} on thread {}{elapsed}", call.call, call.thread),
+            &format!("{} on thread {}{rank}{elapsed}", call.call, call.thread),
         );
     }
 }

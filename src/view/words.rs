@@ -9,7 +9,8 @@ use crate::trace::run_record::Exit;
 use crate::units::{Nanos, percent, ranges};
 use cuwhy_format::definition::Area;
 use cuwhy_format::ledger::Activity;
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub const COMMAND_WIDTH: usize = 40;
 pub const UNKNOWN: &str = "-";
@@ -78,6 +79,7 @@ pub fn name(activity: Activity) -> &'static str {
         Activity::Query => "queries",
         Activity::Setup => "set-up",
         Activity::Graphics => "OpenGL",
+        Activity::Ranks => "waiting for other ranks",
         Activity::OtherCalls => "other calls",
     }
 }
@@ -131,9 +133,9 @@ pub fn footer(report: &Report) -> String {
     footer
 }
 
-/// A finding's line, and in a job its ranks.
-pub fn whereabouts(finding: &Finding, report: &Report) -> Option<String> {
-    let (all, ranks) = (report.processes.len(), || ranges(finding.ranks.iter().copied()));
+/// A finding's line, and which of all the processes have it.
+pub fn whereabouts(finding: &Finding, all: usize) -> Option<String> {
+    let ranks = || ranges(finding.ranks.iter().copied());
     let who = match (finding.ranks.len(), finding.pids.as_slice()) {
         _ if all < 2 => None,
         (1, _) => Some(format!("in rank {}", ranks())),
@@ -150,4 +152,16 @@ pub fn whereabouts(finding: &Finding, report: &Report) -> Option<String> {
     };
     let place: Vec<_> = sites.into_iter().chain(who).collect();
     (!place.is_empty()).then(|| place.join(", "))
+}
+
+/// Such as "console 80% | own code 20%".
+pub fn shares(times: &BTreeMap<Activity, Nanos>) -> Option<String> {
+    let total: Nanos = times.values().copied().sum();
+    let mut parts: Vec<_> =
+        times.iter().filter(|(_, time)| time.share_of(total) >= 0.005).collect();
+    parts.sort_by_key(|(_, time)| Reverse(**time));
+    let part = |(activity, time): &(&Activity, &Nanos)| {
+        format!("{} {}", name(**activity), percent(time.share_of(total)))
+    };
+    (!parts.is_empty()).then(|| parts.iter().map(part).collect::<Vec<_>>().join(" | "))
 }

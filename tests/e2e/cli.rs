@@ -43,6 +43,7 @@ fn missing_empty_and_unwritable_folders() {
     let lab = Lab::new();
     fs::create_dir(lab.path("empty")).unwrap();
     refused(&lab, &["report", "missing"], 1, "cannot read the trace folder missing: No such file");
+    refused(&lab, &["top", "empty"], 1, "no trace in empty");
     refused(&lab, &["report", "empty"], 1, "no trace in empty");
     refused(
         &lab,
@@ -67,6 +68,11 @@ fn a_trace_is_never_overwritten() {
     succeed(&mut lab.launched(&program));
     refused(&lab, &["run", "-o", "trace", &program], 125, "already holds a trace");
     refused(&lab, &["report", "trace", "-o", "trace/run.json"], 1, "part of a trace");
+    let export = |format, to| ["export", "trace", "--format", format, "-o", to];
+    refused(&lab, &export("perfetto", "trace/run.json"), 1, "part of a trace");
+    refused(&lab, &export("parquet", "trace"), 1, "trace is not empty");
+    refused(&lab, &export("parquet", "/proc/tables"), 1, "cannot write to /proc/tables");
+    refused(&lab, &export("perfetto", "/dev/full"), 1, "No space left");
     assert_eq!(lab.report().launches(), 7);
 
     // A bare preload adds its processes to the folder, and runs in one second get a folder each.

@@ -52,6 +52,8 @@ fn read(path: &str) -> Result<Report, String> {
         view::write(&report, format, &Page::default(), &mut bytes).unwrap();
         String::from_utf8(bytes).unwrap()
     });
+    // A file that changes or vanishes may be an error here, but never a panic.
+    let _ = cuwhy::export::perfetto::write(&trace, std::io::sink());
     let comparison = cuwhy::compare::Comparison::new(&report, &report);
     view::write(&comparison, Format::Text, &Page::default(), &mut Vec::new()).unwrap();
     assert!(!text.chars().any(|character| character.is_control() && character != '\n'));

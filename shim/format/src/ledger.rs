@@ -22,10 +22,12 @@ pub enum Activity {
     Setup,
     Graphics,
     OtherCalls,
+    /// Waiting for other ranks in MPI.
+    Ranks,
 }
 
 impl Activity {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::OwnCode,
         Self::Console,
         Self::Launch,
@@ -36,6 +38,7 @@ impl Activity {
         Self::Setup,
         Self::Graphics,
         Self::OtherCalls,
+        Self::Ranks,
     ];
 
     #[inline]
@@ -46,6 +49,7 @@ impl Activity {
             Kind::WaitDevice | Kind::WaitStream | Kind::WaitEvent | Kind::Poll => Self::Wait,
             Kind::Allocate(_) | Kind::Free(_) => Self::Memory,
             Kind::RegisterBuffer | Kind::Interop => Self::Graphics,
+            Kind::WaitRanks => Self::Ranks,
             _ if kind.thing().is_some() => Self::Setup,
             Kind::Attribute | Kind::Property => Self::Query,
             _ => Self::OtherCalls,
@@ -93,7 +97,7 @@ pub struct Mark {
     pub ledger: Ledger,
 }
 
-pub const MARKS: usize = 80;
+pub const MARKS: usize = 74;
 const _: () = assert!(MARKS * size_of::<Mark>() <= crate::layout::BODY_BYTES);
 
 impl Mark {

@@ -11,6 +11,7 @@ pub enum Role {
     /// The C and C++ libraries, and language runtimes.
     System,
     Gl,
+    Mpi,
     OtherGpuApi,
 }
 
@@ -73,6 +74,23 @@ const ROLES: &[(Role, &[&str])] = &[
     (
         Role::Gl,
         &["libGL.so", "libOpenGL.so", "libGLESv2.so", "libEGL.so", "libGLX.so", "libopengl32."],
+    ),
+    (
+        Role::Mpi,
+        &[
+            "libmpi.so",
+            "libmpi-",
+            "libmpi_abi",
+            "libmpi_cray",
+            "libmpi_gnu",
+            "libmpi_ibm",
+            "libmpi_intel",
+            "libmpi_mpifh",
+            "libmpi_nvidia",
+            "libmpi_usempi",
+            "libmpich",
+            "libmpifort",
+        ],
     ),
     (Role::OtherGpuApi, &["libOpenCL.so", "libvulkan.so", "libopencl.dll", "libvulkan-1."]),
 ];

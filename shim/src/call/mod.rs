@@ -57,7 +57,7 @@ enum Mode {
     /// A driver launch, which shares the clock reads and the record of the runtime's.
     Shared,
     /// One variant of a runtime function has called another, and that is still one call. Or it is
-    /// OpenGL's, in a process that has not called CUDA.
+    /// OpenGL's or MPI's, in a process that has not called CUDA.
     Ignored,
     /// A library's call that is timed, while the calls under it count as outermost.
     Transparent,
@@ -85,7 +85,7 @@ pub extern "C" fn enter(frame: &mut Frame) -> usize {
     if shared_effects::apply_to(frame.hook.kind) {
         shared_effects::before(frame);
     }
-    let entry = if frame.hook.layer == Layer::Gl && !thread::has_trace() {
+    let entry = if frame.hook.layer.is_foreign() && !thread::has_trace() {
         Some(Entry::untimed(Mode::Ignored, false))
     } else {
         thread::with_new_or_existing(|thread| thread.enter(frame))

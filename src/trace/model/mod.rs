@@ -35,6 +35,10 @@ impl Trace {
         self.lives().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
     }
 
+    pub fn events(&self) -> u64 {
+        self.processes.iter().map(|process| process.timeline.events.0).sum()
+    }
+
     pub fn run_of(&self, process: &Process) -> Option<&RunRecord> {
         self.runs.of(process.pid, &process.info.host)
     }

@@ -42,6 +42,8 @@ pub struct Thread {
     pub id: u64,
     /// From its first timed call to its last.
     pub span: Option<Range<Nanos>>,
+    /// The end of that, even if a part of the run was asked for.
+    pub last_call: Option<Nanos>,
     pub startup: Nanos,
     /// Its working time.
     pub spent: Spent,

@@ -22,6 +22,15 @@ pub enum Layer {
     Runtime,
     Library,
     Gl,
+    Mpi,
+}
+
+impl Layer {
+    /// Whether it is recorded only in a process that has called CUDA.
+    #[inline]
+    pub fn is_foreign(self) -> bool {
+        matches!(self, Self::Gl | Self::Mpi)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -137,6 +146,8 @@ pub enum Kind {
     Unmap,
     /// Asks for CUPTI's activity records, which go to whoever asked last.
     ClaimCupti,
+    /// Can return only once another rank has got as far.
+    WaitRanks,
 }
 
 impl Kind {
@@ -241,6 +252,8 @@ impl<'a> Symbol<'a> {
     pub fn parse(symbol: &'a str) -> Option<Self> {
         // CUDA 13 compiles `<<<>>>` to this twin of `cudaLaunchKernel`.
         let symbol = if symbol.starts_with("__cudaLaunchKernel") { &symbol[2..] } else { symbol };
+        // Fortran bindings call MPI by its profiling names.
+        let symbol = if symbol.starts_with("PMPI_") { &symbol[1..] } else { symbol };
         let bare = symbol.strip_suffix("_ptsz").or_else(|| symbol.strip_suffix("_ptds"));
         let versioned = bare.unwrap_or(symbol);
         let (name, revision) = versioned
@@ -285,7 +298,7 @@ pub mod status {
         let names = match layer {
             super::Layer::Driver => super::statuses::DRIVER,
             super::Layer::Runtime => super::statuses::RUNTIME,
-            super::Layer::Library | super::Layer::Gl => return None,
+            super::Layer::Library | super::Layer::Gl | super::Layer::Mpi => return None,
         };
         names.iter().find(|(code, _)| *code == status).map(|(_, name)| *name)
     }
