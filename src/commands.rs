@@ -81,16 +81,15 @@ pub fn report(path: &Path, reading: &Reading, output: &Output) -> Result<()> {
 }
 
 pub fn compare(paths: [&Path; 2], reading: &Reading, output: &Output) -> Result<()> {
-    let [before, after] = paths.map(|path| {
-        let report = Report::read(path, reading)?;
+    let reports = Report::read_all(&paths, reading)?;
+    for (report, path) in reports.iter().zip(paths) {
+        let path = path.display();
         ensure!(
             !report.calls.is_empty(),
-            "{} holds no CUDA call, so there is nothing to compare",
-            path.display()
+            "{path} holds no CUDA call, so there is nothing to compare"
         );
-        Ok(report)
-    });
-    deliver(&Comparison::new(&before?, &after?), output, None)
+    }
+    deliver(&Comparison::new(&reports[0], &reports[1]), output, None)
 }
 
 pub fn prove(words: &[OsString], options: &prove::Options, output: &Output) -> Result<()> {
@@ -108,9 +107,10 @@ pub fn prove(words: &[OsString], options: &prove::Options, output: &Output) -> R
 fn judge(gate: &Gate) -> Result<Suite> {
     let mut budget = gate.budget.as_deref().map(Budget::read).transpose()?.unwrap_or_default();
     budget.tolerance = gate.tolerance.or(budget.tolerance);
-    let baseline =
-        gate.baseline.as_ref().map(|path| Report::read(path, &gate.reading)).transpose()?;
-    Ok(check::run(&Report::read(&gate.trace, &gate.reading)?, &budget, baseline.as_ref()))
+    let paths =
+        Vec::from_iter([&gate.trace].into_iter().chain(&gate.baseline).map(PathBuf::as_path));
+    let reports = Report::read_all(&paths, &gate.reading)?;
+    Ok(check::run(&reports[0], &budget, reports.get(1)))
 }
 
 pub fn check(gate: &Gate) -> Result<ExitCode> {

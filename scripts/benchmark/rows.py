@@ -1,15 +1,13 @@
 """One function for each group of targets. Each yields rows of the result table."""
 
 import importlib.util
-import json
-import os
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from .commands import many_ranks, report
 from .faults import faults
 from .measure import (
     Estimate,
@@ -144,24 +142,6 @@ def memory(bench: Bench, _effort: int) -> Iterator[Row]:
         )
 
 
-def report(bench: Bench, _effort: int) -> Iterator[Row]:
-    trace = str(bench.folder())
-    record = [str(bench.cuwhy), "run", "-o", trace, bench.driver_program, "2", "2600000"]
-    bench.start(BARE, record, bench.simulated, subprocess.DEVNULL).wait()
-    start = time.perf_counter()
-    command = [str(bench.cuwhy), "report", trace, "--format", "json", "-o", f"{trace}/report"]
-    peak = os.wait4(bench.start(BARE, command, {}, subprocess.DEVNULL).pid, 0)[2].ru_maxrss * 1024
-    seconds = time.perf_counter() - start
-    with open(f"{trace}/report") as file:
-        events = json.load(file)["processes"][0]["timeline"]["events"]
-    yield Row(
-        f"a report on {events / 1e6:.1f} million events",
-        cuwhy=f"{seconds:.2f} s, at most {peak / 1e6:.0f} MB",
-        target="1 s, 300 MB",
-        verdict="met" if seconds <= 1 and peak <= 300e6 else "MISSED",
-    )
-
-
 GROUPS: dict[str, Callable[[Bench, int], Iterator[Row]]] = {
     "calls": calls,
     "pytorch": pytorch,
@@ -169,6 +149,7 @@ GROUPS: dict[str, Callable[[Bench, int], Iterator[Row]]] = {
     "host": host,
     "memory": memory,
     "report": report,
+    "ranks": many_ranks,
     "faults": faults,
     "verdicts": verdicts,
 }

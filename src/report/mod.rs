@@ -172,6 +172,10 @@ impl Report {
         Ok(Self::new(&trace, &mut reading.symbols_for(&trace)))
     }
 
+    pub fn read_all(paths: &[&Path], reading: &Reading) -> anyhow::Result<Vec<Self>> {
+        crate::parallel::map(paths, |path| Self::read(path, reading)).into_iter().collect()
+    }
+
     /// `symbols` gains the names that the report's sites needed.
     pub fn new(trace: &Trace, symbols: &mut Symbols) -> Self {
         let (all, ending) = (&trace.processes, trace.runs.ending());

@@ -19,6 +19,8 @@ struct Effort<'a> {
     rank: u32,
     parts: [(&'static str, Nanos); 4],
     waiting: Nanos,
+    /// How much less its time on the GPU may be, where that is sampled.
+    doubt: Nanos,
     /// Pauses that its working time leaves out.
     paused: Nanos,
 }
@@ -29,8 +31,12 @@ impl<'a> Effort<'a> {
         let is_nccl = |target: &Target| matches!(target, Target::Kernel(Some(name)) if name.contains("ncclDevKernel") || name.contains("ncclKernel"));
         let collectives = process.launches.iter().filter(|it| is_nccl(&it.target));
         let waiting: Nanos = collectives.filter_map(|it| Some(it.looped_gpu()?.total)).sum();
-        let on_gpu =
-            process.gpu_time().map_or(thread.looped(Activity::Wait), |it| it.total) - waiting;
+        let on_gpu = process
+            .gpu_time()
+            .map_or(thread.looped(Activity::Wait), |it| it.total)
+            .min(process.working())
+            - waiting;
+        let doubt = process.gpu_time().map_or(Nanos::ZERO, |it| on_gpu + waiting - it.low);
         let exposed = |it| thread.looped(it).times(thread.exposure(it));
         // Its own code may overlap a collective that is waiting for nobody but itself.
         let own = thread.looped(Activity::OwnCode).min(process.working() - waiting - on_gpu);
@@ -44,7 +50,7 @@ impl<'a> Effort<'a> {
         ];
         let waiting = waiting + thread.looped(Activity::Ranks);
         let paused = process.idle.iter().map(|span| span.end - span.start).sum();
-        Some(Self { process, index, rank: process.info.rank?, parts, waiting, paused })
+        Some(Self { process, index, rank: process.info.rank?, parts, waiting, doubt, paused })
     }
 
     /// Ranks that meet by other means wait for one another in their own code.
@@ -85,7 +91,7 @@ fn judge(efforts: &[Effort], with_own_code: bool) -> Option<Finding> {
     let (excess, working) =
         (slowest.total(with_own_code) - usual, slowest.process.working() + slowest.paused);
     (slowest.total(with_own_code) - next >= excess.times(0.5)
-        && excess.share_of(working) >= LEAST_EXCESS)
+        && (excess - slowest.doubt).share_of(working) >= LEAST_EXCESS)
         .then_some(())?;
     let beyond = |index: usize| {
         Some((slowest.parts[index], median(others().map(|it| it.parts[index].1).collect())?))

@@ -1,6 +1,7 @@
 //! Readable names for C++ and Rust symbols.
 
 use cpp_demangle::{DemangleOptions, Symbol};
+use std::collections::HashSet;
 use std::fmt::{self, Write};
 
 /// A short symbol can expand without end. Past this it stays as it is.
@@ -59,6 +60,30 @@ pub fn short(name: &str) -> String {
     short
 }
 
+fn words(name: &str) -> impl Iterator<Item = &str> {
+    name.split(|c: char| !c.is_alphanumeric() && c != '_')
+}
+
+/// Short names. Those that would be the same keep a template argument that tells them apart.
+pub fn distinct(names: &[&str]) -> Vec<String> {
+    let shorts: Vec<_> = names.iter().map(|name| short(name)).collect();
+    let tell = |(name, own): (&&str, &String)| {
+        let twins =
+            names.iter().zip(&shorts).filter(|(other, short)| *short == own && *other != name);
+        let twins: Vec<HashSet<_>> = twins.map(|(other, _)| words(other).collect()).collect();
+        let rarity =
+            |word: &&str| (twins.iter().filter(|it| !it.contains(word)).count(), word.len());
+        match words(name).max_by_key(rarity).filter(|word| rarity(word).0 > 0) {
+            Some(word) if own.contains("<...>") => {
+                own.replacen("<...>", &format!("<..{word}..>"), 1)
+            }
+            Some(word) => format!("{own}(..{word}..)"),
+            None => own.clone(),
+        }
+    };
+    names.iter().zip(&shorts).map(tell).collect()
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
@@ -67,6 +92,13 @@ mod tests {
         assert_eq!(super::kernel("i"), "i");
         assert_eq!(super::function("_Z5scaleIfEvPT_"), "scale<float>");
         assert_eq!(super::function("_ZN3app4draw17h0123456789abcdefE"), "app::draw");
+    }
+
+    #[test]
+    fn twins_are_told_apart() {
+        let names =
+            ["void each<4, at::Add<float>>(int)", "void each<4, at::Gelu<float>>(int)", "f<int>()"];
+        assert_eq!(super::distinct(&names), ["each<..Add..>", "each<..Gelu..>", "f<...>"]);
     }
 
     #[test]

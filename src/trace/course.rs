@@ -149,7 +149,7 @@ impl<'a> Course<'a> {
         if own < self.work_ticks {
             pace.short_gap_ticks += own;
         } else if let Some((before, _)) = step.previous {
-            let pair = (before, step.key());
+            let pair = (before, step.key);
             if pace.long_gaps.len() < MOST_PAIRS || pace.long_gaps.contains_key(&pair) {
                 pace.long_gaps.entry(pair).or_default().add(1, own);
             }
@@ -162,7 +162,7 @@ impl<'a> Course<'a> {
         match (step.event.detail, step.kind) {
             (Detail::Launched(launch), _) => {
                 self.suspects.retain(|(_, other, ..)| *other != launch);
-                self.suspects.push((start, launch, queue, step.key()));
+                self.suspects.push((start, launch, queue, step.key));
                 if self.suspects.len() > MOST_SUSPECTS {
                     self.suspects.remove(0);
                 }
@@ -192,11 +192,11 @@ impl Pace {
         let ticks = step.event.ticks + own;
         match (step.kind, step.event.detail.transfer(), self.latest_copy) {
             (Kind::Copy(_), Some((Route { is_large: false, .. }, _)), latest) => {
-                let follows = latest.is_some_and(|(key, _)| key == step.key());
+                let follows = latest.is_some_and(|(key, _)| key == step.key);
                 if follows {
-                    self.mergeable.entry(step.key()).or_default().add(1, ticks);
+                    self.mergeable.entry(step.key).or_default().add(1, ticks);
                 }
-                self.latest_copy = Some((step.key(), follows));
+                self.latest_copy = Some((step.key, follows));
             }
             (kind, _, Some((key, follows))) if kind.is_wait() => {
                 if follows {

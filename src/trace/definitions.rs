@@ -9,6 +9,7 @@ use cuwhy_format::definition::{
     self, Build, Definition, Device, Failure, Function, Gap, Launch, Module, Queue,
 };
 use cuwhy_format::layout::BlockKind;
+use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -24,9 +25,9 @@ pub struct Definitions {
     pub settings: BTreeMap<String, String>,
     pub libraries: Vec<String>,
     pub gaps: Vec<Gap>,
-    pub functions: BTreeMap<FunctionId, Arc<Function>>,
-    pub queues: HashMap<u16, Queue>,
-    pub launches: HashMap<u32, Launch>,
+    pub functions: FxHashMap<FunctionId, Arc<Function>>,
+    pub queues: FxHashMap<u16, Queue>,
+    pub launches: FxHashMap<u32, Launch>,
     pub failures: HashMap<u32, Failure>,
     pub kernels: HashMap<u32, Arc<str>>,
     pub builds: HashMap<u32, Arc<Build>>,

@@ -23,6 +23,8 @@ pub struct Step {
     pub thread: u64,
     pub event: Event,
     pub kind: Kind,
+    /// The packed key of the row that counts it, as far as an event can tell.
+    pub key: u64,
     /// `None` for a span that encloses other events, and for start-up.
     pub activity: Option<Activity>,
     /// The key and the end of the thread's previous event, unless some between were dropped.
@@ -40,21 +42,6 @@ impl Step {
             ..self.event.start
     }
 
-    /// The packed key of the row that counts it, as far as an event can tell.
-    pub fn key(&self) -> u64 {
-        let Event { function, queue, detail, .. } = self.event;
-        let (class, subject) = match detail {
-            _ if function == CONSOLE => (Class::Call, queue.into()),
-            Detail::Failed(status) => (Class::Status, status),
-            _ => (detail.row().0, detail.row().1),
-        };
-        RowKey {
-            startup: detail == Detail::Startup,
-            ..RowKey::new(class, function, false, subject)
-        }
-        .pack()
-    }
-
     pub fn is_launch(&self) -> bool {
         matches!(self.event.detail, Detail::Launched(_))
     }
@@ -63,6 +50,17 @@ impl Step {
     pub fn may_wait(&self) -> bool {
         self.kind.is_wait() || matches!(self.kind, Kind::Copy(_) | Kind::Poll)
     }
+}
+
+fn key(event: Event) -> u64 {
+    let Event { function, queue, detail, .. } = event;
+    let (class, subject) = match detail {
+        _ if function == CONSOLE => (Class::Call, queue.into()),
+        Detail::Failed(status) => (Class::Status, status),
+        _ => (detail.row().0, detail.row().1),
+    };
+    RowKey { startup: detail == Detail::Startup, ..RowKey::new(class, function, false, subject) }
+        .pack()
 }
 
 /// For each slot, its thread and that thread's previous event.
@@ -96,19 +94,28 @@ impl<'a, 'file> Events<'a, 'file> {
         })
     }
 
-    /// Leaves out the blocks that hold nothing from that moment on.
-    pub fn skip_before(&mut self, moment: u64) {
-        let (mut latest, mut skipped) = (FxHashMap::default(), FxHashSet::default());
-        let mut widest = 0..0;
+    /// Leaves out the blocks that hold nothing of those spans. A range that encloses one may go too.
+    pub fn narrow(&mut self, wanted: &Spans) {
+        let mut slots: FxHashMap<u64, Vec<(u64, u64)>> = FxHashMap::default();
         for offset in &self.offsets {
-            let Some((slot, first)) = self.blocks.first_event(*offset) else { continue };
-            let end = first.start + first.ticks;
-            if let Some((earlier, since)) = latest.insert(slot, (*offset, end)) {
-                skipped.extend((since < end && end <= moment).then_some(earlier));
-                widest = std::cmp::max_by_key(widest, since..end, length);
+            if let Some((slot, first)) = self.blocks.first_event(*offset) {
+                let ends = slots.entry(slot).or_default();
+                // A change of thread has no time of its own.
+                let end = (first.start + first.ticks).max(ends.last().map_or(0, |(_, end)| *end));
+                ends.push((*offset, end));
             }
         }
-        self.has_dropped &= widest.end > moment || skipped.is_empty();
+        let (mut skipped, mut widest) = (FxHashSet::default(), 0..0);
+        for ends in slots.values() {
+            for (index, (offset, end)) in ends.iter().enumerate() {
+                let before = index.checked_sub(1).map_or(0, |index| ends[index].1);
+                let after = ends.get(index + 1).map(|(_, end)| *end).filter(|it| it > end);
+                let reach = before..after.unwrap_or(u64::MAX);
+                skipped.extend((wanted.overlap(&reach) == 0).then_some(*offset));
+                widest = std::cmp::max_by_key(widest, *end..after.unwrap_or(*end), length);
+            }
+        }
+        self.has_dropped &= skipped.is_empty() || wanted.overlap(&widest) > 0;
         self.offsets.retain(|offset| !skipped.contains(offset));
     }
 
@@ -169,6 +176,7 @@ impl<'a, 'file> Events<'a, 'file> {
                 thread,
                 event,
                 kind,
+                key: key(event),
                 activity,
                 previous: previous.filter(|_| !encloses),
             };
@@ -182,7 +190,7 @@ impl<'a, 'file> Events<'a, 'file> {
                 visit(&step);
             }
             if !encloses {
-                previous = Some((step.key(), step.end()));
+                previous = Some((step.key, step.end()));
             }
         }
         latest.insert(slot, (thread, previous));

@@ -153,7 +153,7 @@ impl Marker {
     }
 
     pub fn add(&mut self, step: &Step) {
-        if self.spans.len() < MOST_FRAMES && self.keys.contains(&step.key()) {
+        if self.spans.len() < MOST_FRAMES && self.keys.contains(&step.key) {
             self.spans.push((step.thread, step.event.start..step.end()));
         }
     }
@@ -228,6 +228,9 @@ pub fn measure(
         .take(WORST_FRAMES)
         .map(|frame| (frame, Tally::default(), None))
         .collect();
+    if names.labels.is_empty() {
+        events.narrow(&Spans::new(worst.iter().map(|(frame, ..)| (*frame).clone()).collect()));
+    }
     events.walk(|step| {
         for (frame, tally, phase) in &mut worst {
             let inside = |span: Span| span.start.max(frame.start)..span.end.min(frame.end);
@@ -248,6 +251,7 @@ pub fn measure(
             }
         }
     });
+    events.hole = hole;
     let usual = usual(slot);
     let describe = |(frame, tally, phase): (&Span, Tally, _)| {
         let (spent, share) = (tally.spent(slot, clock), p50.share_of(usual.total()));

@@ -70,7 +70,7 @@ pub fn read(path: &Path, context: &Context) -> Result<Process> {
     let mut window = Window::new(context.range.as_ref(), &names, &clock, &life);
     let until = if is_running { life.end } else { u64::MAX };
     let mut events = Events::new(&mut blocks, &names, until)?;
-    window.as_ref().inspect(|window| events.skip_before(window.start()));
+    window.as_ref().inspect(|window| events.narrow(&window.onward()));
     let survey = timeline::survey(&mut events, &names, window.as_mut());
     let run = context.runs.of(header.pid.get(), &names.process.host);
     let busy_helpers = run.map_or(&[][..], |run| &run.busy_helpers_unix_ns);

@@ -25,6 +25,7 @@ const MOST_HELD: usize = 1 << 15;
 const SUBMISSION: Nanos = Nanos::micros(5);
 /// A wait for work that is over returns sooner.
 const BLOCKED: Nanos = Nanos::micros(50);
+const LEAD_IN: Nanos = Nanos::millis(20);
 
 #[derive(Clone, Copy)]
 pub enum What<'a> {
@@ -183,7 +184,13 @@ pub fn events(
     let around = around.map(|spans| Spans::new(spans.iter().map(ticks).collect()));
     let until = if process.state == State::Running { origin.last_ticks } else { u64::MAX };
     let mut events = Events::new(&mut blocks, &names, until)?;
-    part.as_ref().inspect(|part| events.skip_before(part.start()));
+    part.as_ref().inspect(|part| events.narrow(&part.onward()));
+    if let Some(around) = around.as_ref().filter(|_| process.phases.is_empty()) {
+        // Work that was submitted earlier may run then.
+        let with_lead_in =
+            |span: &Range<u64>| span.start.saturating_sub(clock.ticks_in(LEAD_IN))..span.end;
+        events.narrow(&Spans::new(around.0.iter().map(with_lead_in).collect()));
+    }
 
     let (mut held, mut placement) = (Vec::new(), Placement::default());
     let mut release = |held: &mut Vec<Step>, placement: &mut Placement| {

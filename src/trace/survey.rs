@@ -67,7 +67,7 @@ impl Survey {
         let whole = self.span.get_or_insert(span.clone());
         *whole = whole.start.min(span.start)..whole.end.max(span.end);
         let new = || Seen { count: 0, first: span.clone(), latest: [0; _], slot: step.slot };
-        let seen = self.seen.entry(step.key()).or_insert_with(new);
+        let seen = self.seen.entry(step.key).or_insert_with(new);
         seen.count += 1;
         seen.note_latest(span.start);
         if span.start < seen.first.start {
@@ -96,8 +96,8 @@ impl Survey {
         let is_cycle = match step.activity {
             Some(Activity::Console | Activity::Query) => true,
             _ if step.is_launch() || step.may_wait() => {
-                let was_launching = self.is_launching.insert(step.slot, step.is_launch());
-                was_launching == Some(true) && !step.is_launch()
+                let is_launching = self.is_launching.entry(step.slot).or_default();
+                std::mem::replace(is_launching, step.is_launch()) && !step.is_launch()
             }
             _ => false,
         };

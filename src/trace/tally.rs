@@ -29,7 +29,7 @@ impl Tally {
 
     /// `ticks` is the part of the event's time that counts.
     pub fn add(&mut self, step: &Step, ticks: u64) {
-        let sum = self.rows.entry((step.slot, step.key())).or_default();
+        let sum = self.rows.entry((step.slot, step.key)).or_default();
         sum.count += 1;
         sum.ticks = sum.ticks.saturating_add(ticks);
         sum.bytes = sum.bytes.saturating_add(step.event.detail.row().2);

@@ -54,8 +54,9 @@ impl Window {
         })
     }
 
-    pub fn start(&self) -> u64 {
-        self.spans.0.first().map_or(u64::MAX, |span| span.start)
+    /// All that follows its start, since a range that starts inside is recorded where it ends.
+    pub fn onward(&self) -> Spans {
+        Spans(Vec::from_iter(self.spans.0.first().map(|span| span.start..u64::MAX)))
     }
 
     /// Whether the event starts inside.

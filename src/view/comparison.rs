@@ -3,7 +3,7 @@
 use super::Page;
 use super::screen::{Screen, Tone};
 use crate::compare::{Comparison, Verdict};
-use crate::sites::demangle::short;
+use crate::sites::demangle::distinct;
 use crate::units::{Count, Nanos, dimensions};
 
 const MOST_KERNELS: usize = 5;
@@ -57,7 +57,9 @@ pub fn render(comparison: &Comparison, page: &Page) -> String {
     }
     let size = |size: Option<[u32; 3]>| size.map_or("-".into(), dimensions);
     let time = |time: Option<Nanos>| time.map_or("-".into(), |time| time.to_string());
-    let shapes = comparison.kernels.iter().take(MOST_KERNELS).flat_map(|kernel| {
+    let names =
+        Vec::from_iter(comparison.kernels.iter().take(MOST_KERNELS).map(|it| it.name.as_str()));
+    let shapes = comparison.kernels.iter().zip(distinct(&names)).flat_map(|(kernel, name)| {
         // An even choice among many shapes still shows how the change follows the size.
         let chosen = kernel.shapes.iter().step_by(kernel.shapes.len().div_ceil(MOST_SHAPES).max(1));
         chosen.map(move |shape| {
@@ -67,7 +69,7 @@ pub fn render(comparison: &Comparison, page: &Page) -> String {
             let launches =
                 if earlier == later { later.to_string() } else { format!("{earlier}, {later}") };
             [
-                short(&kernel.name),
+                name.clone(),
                 size(shape.grid),
                 size(shape.block),
                 time(was),

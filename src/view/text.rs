@@ -9,7 +9,7 @@ use super::{Page, system};
 use crate::prove::CURABLE;
 use crate::report::{Finding, Report};
 use crate::rules::Severity;
-use crate::sites::demangle::short;
+use crate::sites::demangle::{distinct, short};
 use crate::units::{Count, Nanos, percent};
 use std::cmp::Reverse;
 
@@ -119,19 +119,14 @@ fn show_time(screen: &mut Screen, report: &Report, rows: usize) {
 }
 
 fn show_tables(screen: &mut Screen, report: &Report, rows: usize) {
-    let kernels = report.kernels.iter().map(|kernel| {
+    let names = Vec::from_iter(report.kernels.iter().take(rows).map(|it| it.name.as_str()));
+    let kernels = report.kernels.iter().zip(distinct(&names)).map(|(kernel, name)| {
         let launches = match kernel.replayed {
             Count::ZERO => kernel.launches.to_string(),
             replayed => format!("{} + {replayed} in graphs", kernel.launches),
         };
         let occupancy = kernel.facts.occupancy.map_or(UNKNOWN.into(), percent);
-        [
-            short(&kernel.name),
-            launches,
-            gpu_time(&kernel.gpu),
-            kernel.host_ns.to_string(),
-            occupancy,
-        ]
+        [name, launches, gpu_time(&kernel.gpu), kernel.host_ns.to_string(), occupancy]
     });
     let mut graphs: Vec<_> = report.graphs.iter().zip(1..).collect();
     graphs.sort_by_key(|(graph, _)| Reverse(graph.gpu.gpu_ns));
@@ -149,7 +144,7 @@ fn show_tables(screen: &mut Screen, report: &Report, rows: usize) {
         ]
     });
     let header = ["Kernel", "launches", "GPU time", "host time", "occupancy"];
-    screen.table(header, graphs.take(rows - 1).chain(kernels.take(rows)));
+    screen.table(header, graphs.take(rows - 1).chain(kernels));
     let phases = report
         .phases
         .iter()

@@ -30,7 +30,9 @@ fn duckdb_and_spark_give_the_reports_totals() {
     // Processes that are no rank, with graphs, copies, failures and console writes.
     succeed(&mut lab.preloaded(lab.program("work/kinds.c", "")));
     let scenes = lab.program("course/scenes.c", "");
-    ["fails", "prints"].map(|scene| succeed(lab.preloaded(&scenes).args([scene, "9", "10"])));
+    for scene in ["fails", "prints"] {
+        succeed(lab.preloaded(&scenes).args([scene, "9", "10"]));
+    }
     succeed(&mut lab.cuwhy(&["export", "trace", "--format", "parquet", "-o", "tables"]));
     let report = lab.report();
     for tables in ["duckdb", "spark"].map(|engine| tables(&lab, engine)) {
