@@ -12,6 +12,7 @@ from .table import Row
 from .tools import BARE, Bench
 
 RANKS = 1000
+FILLERS = 1000
 # Each step is 202 events, so these nearly fill 128 MiB, and the 4 MiB that each of many ranks gets.
 FULL_STEPS = 26_000
 RANK_STEPS = 740
@@ -19,7 +20,7 @@ COMMANDS = [
     "report {trace} --format json -o {out}",
     "report {trace} -o {out}",
     "report {trace} --format markdown --redact -o {out}",
-#    "report {trace} --format html -o {out}",
+    #    "report {trace} --format html -o {out}",
     "report {trace} --last 100ms -o {out}",
     "compare {trace} {trace} -o {out}",
     "check {trace}",
@@ -29,8 +30,9 @@ COMMANDS = [
 ]
 
 
-def record(bench: Bench, ranks: int, steps: int) -> Path:
-    program = bench.build("cc", "steps.c", "-L", bench.simulated["LD_LIBRARY_PATH"], "-lcuda")
+def record(bench: Bench, ranks: int, steps: int, *flags: str) -> Path:
+    driver = bench.simulated["LD_LIBRARY_PATH"]
+    program = bench.build("cc", "steps.c", *flags, "-L", driver, "-lcuda")
     trace = bench.folder()
     for rank in range(ranks):
         variables = bench.simulated | {"CUWHY_DIR": str(trace), "RANK": str(rank)}
@@ -85,3 +87,14 @@ def many_ranks(bench: Bench, effort: int) -> Iterator[Row]:
     what = f"{RANKS:,} ranks, {events(bench, trace):,} events"
     lines = [line for line in COMMANDS if line.startswith(("report", "top")) or "parquet" in line]
     yield from rows(bench, what, trace, lines, effort - 1 or 1, (10, 500))
+
+
+def symbols(bench: Bench, effort: int) -> Iterator[Row]:
+    """The binary is made large by linking many copies of one object."""
+    source = bench.scratch / "filler.c"
+    body = "(int *x) {\n for (int i = 0; i < *x; i++)\n x[i + 1] += i;\n}\n"
+    source.write_text("".join(f"__attribute__((used)) static void f{n}{body}" for n in range(2000)))
+    filler = bench.build("cc", str(source), "-c", "-g", "-O0", name="filler.o")
+    trace = record(bench, 1, 10, "-g", *[filler] * FILLERS)
+    what = f"lines from a binary of {(bench.scratch / 'steps').stat().st_size / 1e6:.0f} MB"
+    yield from rows(bench, what, trace, COMMANDS[:1], 2 * effort - 1, None)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from .commands import many_ranks, report
+from .commands import many_ranks, report, symbols
 from .faults import faults
 from .measure import (
     Estimate,
@@ -65,10 +65,15 @@ def part_of_nsys(result: Result, divisor: int) -> float | None:
 
 
 def on_gpu(
-    bench: Bench, command: list[str], peers: list[Tool], jobs: list[str], rounds: int
+    bench: Bench,
+    command: list[str],
+    peers: list[Tool],
+    jobs: list[str],
+    rounds: int,
+    more: dict[str, str] | None = None,
 ) -> list[Result]:
     """cuwhy against itself switched off, and then the peers against bare processes."""
-    variables = {"BENCH_SWITCH": bench.switch}
+    variables = {"BENCH_SWITCH": bench.switch} | (more or {})
     own = in_lockstep(bench, command, [bench.preload] * 6, jobs, rounds, variables)
     results = [against_itself(own[job]) for job in jobs]
     if peers and bench.with_peers:
@@ -88,6 +93,36 @@ def calls(bench: Bench, effort: int) -> Iterator[Row]:
     yield compare("a kernel launch", launch, "ns", part_of_nsys(launch, 10))
     yield compare("a launch and a wait", wait, "ns", None)
     yield compare("a trivial query through the runtime", query, "ns", part_of_nsys(query, 20))
+
+
+def width(bench: Bench, effort: int) -> Iterator[Row]:
+    if not bench.has_gpu:
+        yield Row("other calls, many threads and --gpu exact", verdict="skipped: no GPU or nvcc")
+        return
+    jobs = {
+        "graph": "a launch of a graph of 10 kernels",
+        "upload": "an asynchronous upload of 1 KiB",
+        "download": "a blocking download of 1 KiB",
+        "allocate": "an allocation and its free",
+    } | {str(count): f"a launch, among threads: {count}" for count in (1, 4, 16)}
+    command, variables = [bench.runtime_program], {"BENCH_WIDTH": "1"}
+    results = on_gpu(bench, command, bench.nsys, list(jobs), 3 * effort, variables)
+    for what, result in zip(jobs.values(), results, strict=True):
+        yield compare(what, result, "ns", None)
+    exact = replace(bench.preload, variables=bench.preload.variables | {"CUWHY_GPU": "exact"})
+    # The switch would turn cuwhy off, and leave CUPTI on.
+    samples = in_lockstep(bench, command, [BARE, exact] * 3, ["launch"], 7, {"BENCH_STAY_ON": "1"})
+    yield at_most("a kernel launch, with `--gpu exact`", samples["launch"], "ns", None)
+
+
+def first_launch(bench: Bench, effort: int) -> Iterator[Row]:
+    what = "`import torch` and a first launch, report included"
+    if not bench.has_gpu or not importlib.util.find_spec("torch"):
+        yield Row(what, verdict="skipped: no GPU or PyTorch")
+        return
+    command = [sys.executable, "-c", "import torch; torch.ones(1, device='cuda').item()"]
+    whole_runs(bench, command, [BARE])
+    yield at_most(what, whole_runs(bench, command, [BARE, bench.launcher] * 4 * effort), "ms", None)
 
 
 def pytorch(bench: Bench, effort: int) -> Iterator[Row]:
@@ -145,6 +180,9 @@ def memory(bench: Bench, _effort: int) -> Iterator[Row]:
 GROUPS: dict[str, Callable[[Bench, int], Iterator[Row]]] = {
     "calls": calls,
     "pytorch": pytorch,
+    "width": width,
+    "first-launch": first_launch,
+    "symbols": symbols,
     "whole-run": whole_run,
     "host": host,
     "memory": memory,

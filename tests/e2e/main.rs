@@ -22,6 +22,7 @@ mod scale;
 mod sharing;
 mod sites;
 mod software;
+mod stored;
 mod terminal;
 mod toolkit;
 mod top;

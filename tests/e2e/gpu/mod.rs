@@ -1,6 +1,7 @@
 //! A real GPU, with nvcc, CUPTI and the Python frameworks.
 
 mod causes;
+mod ranks;
 mod time;
 
 use crate::assert_contains;
