@@ -8,10 +8,12 @@ use crate::units::{Count, Nanos, dimensions};
 
 const MOST_KERNELS: usize = 5;
 const MOST_SHAPES: usize = 6;
+pub const SIMULATED: &str = "This compares a run on cuwhy's simulated driver, not on a GPU.";
+pub const SEVERAL_CHANGED: &str =
+    "Several things changed at once. Change one at a time to be sure which matters.";
 
-pub fn render(comparison: &Comparison, page: &Page) -> String {
+pub fn headline(comparison: &Comparison) -> String {
     let Comparison { before, after, .. } = comparison;
-    let mut screen = Screen::new(page);
     let times = match before.frames.zip(after.frames).filter(|_| comparison.per_frame) {
         Some((was, is)) => format!(
             "{} a frame over {was} frames, and then {} over {is}",
@@ -20,17 +22,24 @@ pub fn render(comparison: &Comparison, page: &Page) -> String {
         ),
         None => format!("{} of working time, and then {}", before.working_ns, after.working_ns),
     };
-    let (tone, verdict) = match comparison.verdict {
-        Verdict::Slower => (Tone::Warning, format!("The second run is {}", comparison.change())),
-        Verdict::Faster => (Tone::Good, format!("The second run is {}", comparison.change())),
-        Verdict::Same => {
-            (Tone::Good, format!("No difference beyond the noise of {}", comparison.noise_ns))
-        }
-        Verdict::Incomparable => (Tone::Error, "The runs cannot be compared".into()),
+    let verdict = match comparison.verdict {
+        Verdict::Slower | Verdict::Faster => format!("The second run is {}", comparison.change()),
+        Verdict::Same => format!("No difference beyond the noise of {}", comparison.noise_ns),
+        Verdict::Incomparable => "The runs cannot be compared".into(),
     };
-    screen.stress(tone, "cuwhy: ", &format!("{verdict}: {times}"));
-    if before.simulated || after.simulated {
-        screen.say("       ", "This compares a run on cuwhy's simulated driver, not on a GPU.");
+    format!("{verdict}: {times}")
+}
+
+pub fn render(comparison: &Comparison, page: &Page) -> String {
+    let mut screen = Screen::new(page);
+    let tone = match comparison.verdict {
+        Verdict::Slower => Tone::Warning,
+        Verdict::Faster | Verdict::Same => Tone::Good,
+        Verdict::Incomparable => Tone::Error,
+    };
+    screen.stress(tone, "cuwhy: ", &headline(comparison));
+    if comparison.before.simulated || comparison.after.simulated {
+        screen.say("       ", SIMULATED);
     }
     for (cause, number) in comparison.causes.iter().zip(1..) {
         screen.skip();
@@ -50,10 +59,7 @@ pub fn render(comparison: &Comparison, page: &Page) -> String {
     );
     if comparison.several_changed {
         screen.skip();
-        screen.say(
-            "",
-            "Several things changed at once. Change one at a time to be sure which matters.",
-        );
+        screen.say("", SEVERAL_CHANGED);
     }
     let size = |size: Option<[u32; 3]>| size.map_or("-".into(), dimensions);
     let time = |time: Option<Nanos>| time.map_or("-".into(), |time| time.to_string());

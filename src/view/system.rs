@@ -20,7 +20,7 @@ fn gpu(device: &Device) -> String {
     joined(parts.into_iter().flatten()).unwrap_or_default()
 }
 
-pub fn show(screen: &mut Screen, report: &Report) {
+pub fn rows(report: &Report) -> [(&'static str, Option<String>); 11] {
     let system = &report.system;
     let mut gpus: BTreeMap<_, usize> = BTreeMap::new();
     report.devices.iter().for_each(|device| *gpus.entry(gpu(device)).or_default() += 1);
@@ -28,7 +28,7 @@ pub fn show(screen: &mut Screen, report: &Report) {
     let facts = || report.kernels.iter().map(|kernel| &kernel.facts);
     let distinct = |parts: &mut dyn Iterator<Item = String>| joined(BTreeSet::from_iter(parts));
     let settings = system.settings.iter().map(|(name, value)| format!("{name}={value}"));
-    let rows = [
+    [
         ("GPU", joined(gpus.into_iter().map(several))),
         ("Driver", system.driver_release.clone()),
         ("Driver's CUDA version", system.driver.clone()),
@@ -40,9 +40,12 @@ pub fn show(screen: &mut Screen, report: &Report) {
         ("OS", system.os.clone()),
         ("CPU", system.cpu.clone()),
         ("cuwhy", Some(system.cuwhy.clone())),
-    ];
+    ]
+}
+
+pub fn show(screen: &mut Screen, report: &Report) {
     let row = |(what, value): (&str, Option<String>)| {
         [what.into(), value.unwrap_or("not observed".into())]
     };
-    screen.list(["System", ""], rows.into_iter().map(row));
+    screen.list(["System", ""], rows(report).into_iter().map(row));
 }

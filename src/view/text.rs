@@ -3,10 +3,10 @@
 use super::plain::{cut, plain};
 use super::screen::{Screen, Tone};
 use super::words::{
-    COMMAND_WIDTH, SIMULATED, UNKNOWN, footer, gpu_time, headline, name, shares, time, whereabouts,
+    COMMAND_WIDTH, SIMULATED, UNKNOWN, all_clear, footer, gpu_idle, gpu_time, headline,
+    how_to_prove, name, shares, time, whereabouts,
 };
 use super::{Page, system};
-use crate::prove::CURABLE;
 use crate::report::{Finding, Report};
 use crate::rules::Severity;
 use crate::sites::demangle::{distinct, short};
@@ -25,13 +25,8 @@ pub fn render(report: &Report, page: &Page) -> String {
         screen.say("       ", SIMULATED);
     }
     screen.skip();
-    if report.findings.iter().all(|finding| finding.severity == Severity::Note) {
-        let is_blind = report.calls.is_empty();
-        if is_blind {
-            screen.say("", "Nothing could be judged.");
-        } else {
-            screen.stress(Tone::Good, "", "No problems found.");
-        }
+    if let Some((is_good, text)) = all_clear(report) {
+        screen.stress(if is_good { Tone::Good } else { Tone::Plain }, "", text);
         screen.skip();
     }
     for (index, finding) in report.findings.iter().take(most).enumerate() {
@@ -76,19 +71,14 @@ fn show_finding(screen: &mut Screen, number: usize, finding: &Finding, report: &
     }
     whereabouts(finding, report.processes.len()).inspect(|place| screen.say("   ", place));
     screen.say("   ", &finding.fix);
-    if finding.severity != Severity::Note && CURABLE.contains(&finding.id) {
-        screen.say("   ", "To measure the gain, put `cuwhy prove --` in front of the command.");
-    }
+    how_to_prove(finding).inspect(|hint| screen.say("   ", hint));
     screen.skip();
 }
 
 fn show_time(screen: &mut Screen, report: &Report, rows: usize) {
     shares(&report.time_ns).inspect(|it| screen.say("Where the time went   ", it));
-    if let Some(([least, most], working)) = report.gpu_idle_ns.zip(report.working_ns) {
-        let [least, most] =
-            [least, most].map(|idle| format!("{:.0}", idle.share_of(working) * 100.0));
-        let range = if least == most { least } else { format!("{least} to {most}") };
-        screen.say("GPU idle              ", &format!("{range}% of working time"));
+    if let Some(share) = gpu_idle(report) {
+        screen.say("GPU idle              ", &format!("{share} of working time"));
     }
     if let Some(frames) = &report.frames {
         let mut line = format!(

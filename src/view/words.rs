@@ -1,7 +1,9 @@
 //! The sentences that every view of a report shares.
 
 use super::plain::cut;
+use crate::prove::CURABLE;
 use crate::report::{Extent, Finding, GpuFigures, Report};
+use crate::rules::Severity;
 use crate::sites::demangle::short;
 use crate::sites::{Site, file_name};
 use crate::trace::model::State;
@@ -92,21 +94,48 @@ pub fn gpu_time(figures: &GpuFigures) -> String {
     time(figures.gpu_ns, figures.gpu_range_ns.is_some())
 }
 
+/// With no error and no warning: whether that is good news, and the sentence for it.
+pub fn all_clear(report: &Report) -> Option<(bool, &'static str)> {
+    let is_good = !report.calls.is_empty();
+    let text = if is_good { "No problems found." } else { "Nothing could be judged." };
+    report.findings.iter().all(|it| it.severity == Severity::Note).then_some((is_good, text))
+}
+
+pub fn how_to_prove(finding: &Finding) -> Option<&'static str> {
+    (finding.severity != Severity::Note && CURABLE.contains(&finding.id))
+        .then_some("To measure the gain, put `cuwhy prove --` in front of the command.")
+}
+
+/// Such as "12 to 15%".
+pub fn share_range(range: [Nanos; 2], whole: Nanos) -> String {
+    let [least, most] = range.map(|part| format!("{:.0}", part.share_of(whole) * 100.0));
+    if least == most { format!("{least}%") } else { format!("{least} to {most}%") }
+}
+
+/// As a share of the working time.
+pub fn gpu_idle(report: &Report) -> Option<String> {
+    Some(share_range(report.gpu_idle_ns?, report.working_ns?))
+}
+
+pub fn area(area: Area) -> &'static str {
+    match area {
+        Area::Processes => "processes",
+        Area::Driver => "driver calls",
+        Area::Runtime => "runtime calls",
+        Area::Console => "console writes",
+        Area::Totals => "calls",
+        Area::Timeline => "timeline events",
+        Area::GpuTime => "GPU time",
+        Area::Machine => "the GPU's state and other users",
+        Area::Sites => "source lines",
+        Area::OtherGpuApis => "other GPU work",
+    }
+}
+
 pub fn footer(report: &Report) -> String {
     let mut gaps: Vec<String> = Vec::new();
     for coverage in report.coverage.iter().filter(|coverage| coverage.state != Extent::Full) {
-        let area = match coverage.area {
-            Area::Processes => "processes",
-            Area::Driver => "driver calls",
-            Area::Runtime => "runtime calls",
-            Area::Console => "console writes",
-            Area::Totals => "calls",
-            Area::Timeline => "timeline events",
-            Area::GpuTime => "GPU time",
-            Area::Machine => "the GPU's state and other users",
-            Area::Sites => "source lines",
-            Area::OtherGpuApis => "other GPU work",
-        };
+        let area = area(coverage.area);
         let why = coverage.why.as_deref().unwrap_or_default();
         if !report.processes.is_empty() {
             gaps.push(format!(
