@@ -3,6 +3,7 @@
 
 mod calls;
 mod coverage;
+pub mod excerpts;
 mod kernels;
 mod machine;
 mod portion;
@@ -71,6 +72,9 @@ pub struct Report {
     /// Whether any of the trace's files could not be read.
     #[serde(skip)]
     pub unreadable: bool,
+    /// Only where a view draws them.
+    #[serde(skip)]
+    pub excerpts: Option<excerpts::Excerpts>,
 }
 
 #[derive(Clone, Serialize)]
@@ -176,6 +180,12 @@ impl Report {
         crate::parallel::map(paths, |path| Self::read(path, reading)).into_iter().collect()
     }
 
+    pub fn read_with_excerpts(path: &Path, reading: &Reading) -> anyhow::Result<Self> {
+        let trace = reading.trace(path)?;
+        let report = Self::new(&trace, &mut reading.symbols_for(&trace));
+        Ok(Self { excerpts: excerpts::Excerpts::choose(&report, &trace)?, ..report })
+    }
+
     /// `symbols` gains the names that the report's sites needed.
     pub fn new(trace: &Trace, symbols: &mut Symbols) -> Self {
         let (all, ending) = (&trace.processes, trace.runs.ending());
@@ -244,6 +254,7 @@ impl Report {
             console: calls::console(all),
             coverage,
             unreadable: !trace.unreadable.is_empty(),
+            excerpts: None,
         }
     }
 }
