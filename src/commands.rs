@@ -76,12 +76,20 @@ fn deliver(result: &impl Viewable, output: &Output, trace: Option<&Path>) -> Res
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
+fn reader_for(format: Format) -> fn(&Path, &Reading) -> Result<Report> {
+    if format == Format::Html { Report::read_with_excerpts } else { Report::read }
+}
+
 pub fn report(path: &Path, reading: &Reading, output: &Output) -> Result<()> {
-    deliver(&Report::read(path, reading)?, output, Some(path).filter(|_| !reading.redact))
+    deliver(
+        &reader_for(output.format)(path, reading)?,
+        output,
+        Some(path).filter(|_| !reading.redact),
+    )
 }
 
 pub fn compare(paths: [&Path; 2], reading: &Reading, output: &Output) -> Result<()> {
-    let reports = Report::read_all(&paths, reading)?;
+    let reports = Report::read_all(&paths, reading, reader_for(output.format))?;
     for (report, path) in reports.iter().zip(paths) {
         let path = path.display();
         ensure!(
@@ -89,14 +97,16 @@ pub fn compare(paths: [&Path; 2], reading: &Reading, output: &Output) -> Result<
             "{path} holds no CUDA call, so there is nothing to compare"
         );
     }
-    deliver(&Comparison::new(&reports[0], &reports[1]), output, None)
+    let comparison = Comparison::new(&reports[0], &reports[1]);
+    deliver(&Comparison { reports, ..comparison }, output, None)
 }
 
 pub fn prove(words: &[OsString], options: &prove::Options, output: &Output) -> Result<()> {
     // Before the runs, so that a mistyped path does not lose them.
     let file = output.file.as_deref().map(create).transpose()?;
-    let keeps_stdout =
-        output.format == Format::Json && file.is_none() && !io::stdout().is_terminal();
+    let keeps_stdout = matches!(output.format, Format::Json | Format::Html)
+        && file.is_none()
+        && !io::stdout().is_terminal();
     let proof = prove::run(words, options, keeps_stdout, say)?;
     Ok(match file {
         Some(file) => show(&proof, output.format, None, file),
@@ -109,7 +119,7 @@ fn judge(gate: &Gate) -> Result<Suite> {
     budget.tolerance = gate.tolerance.or(budget.tolerance);
     let paths =
         Vec::from_iter([&gate.trace].into_iter().chain(&gate.baseline).map(PathBuf::as_path));
-    let reports = Report::read_all(&paths, &gate.reading)?;
+    let reports = Report::read_all(&paths, &gate.reading, Report::read)?;
     Ok(check::run(&reports[0], &budget, reports.get(1)))
 }
 
@@ -200,7 +210,10 @@ pub fn demo(name: &str, cured: bool, format: Format, output: Option<PathBuf>) ->
     let app = APPS.iter().find(|app| app.name == name).context("there is no such app")?;
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let folder = Folder::at(output.as_deref().unwrap_or(scratch.path()), false, None)?;
-    let report = launch::demo::record(app, cured, &folder, launch::demo::has_gpu())?;
+    let mut report = launch::demo::record(app, cured, &folder, launch::demo::has_gpu())?;
+    if format == Format::Html {
+        report = Report::read_with_excerpts(folder.path(), &Reading::default())?;
+    }
     Ok(show(&report, format, output.as_deref(), io::stdout())?)
 }
 

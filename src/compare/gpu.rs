@@ -32,6 +32,8 @@ pub struct ShapeChange {
     pub launches: [Count; 2],
     pub each_ns: [Option<Nanos>; 2],
     #[serde(skip)]
+    pub is_estimate: [bool; 2],
+    #[serde(skip)]
     each_range: [[Nanos; 2]; 2],
 }
 
@@ -39,6 +41,7 @@ impl ShapeChange {
     fn set(&mut self, side: usize, launches: Count, gpu: &GpuFigures) {
         self.launches[side] = launches;
         self.each_ns[side] = gpu.gpu_ns.map(|it| it.per(launches));
+        self.is_estimate[side] = gpu.gpu_range_ns.is_some();
         self.each_range[side] = gpu
             .gpu_range_ns
             .or(gpu.gpu_ns.map(|it| [it; 2]))

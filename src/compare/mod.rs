@@ -80,6 +80,9 @@ pub struct Comparison {
     /// Whether more than one of the hardware, driver, toolkit, libraries and settings changed.
     pub several_changed: bool,
     pub kernels: Vec<KernelChange>,
+    /// The two runs, for a view that shows them as well.
+    #[serde(skip)]
+    pub reports: Vec<Report>,
 }
 
 struct Pair<'a> {
@@ -229,6 +232,7 @@ impl Comparison {
             several_changed: differences::are_several(&differences),
             differences,
             kernels,
+            reports: Vec::new(),
         }
     }
 

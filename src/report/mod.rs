@@ -176,8 +176,12 @@ impl Report {
         Ok(Self::new(&trace, &mut reading.symbols_for(&trace)))
     }
 
-    pub fn read_all(paths: &[&Path], reading: &Reading) -> anyhow::Result<Vec<Self>> {
-        crate::parallel::map(paths, |path| Self::read(path, reading)).into_iter().collect()
+    pub fn read_all(
+        paths: &[&Path],
+        reading: &Reading,
+        read: fn(&Path, &Reading) -> anyhow::Result<Self>,
+    ) -> anyhow::Result<Vec<Self>> {
+        crate::parallel::map(paths, |path| read(path, reading)).into_iter().collect()
     }
 
     pub fn read_with_excerpts(path: &Path, reading: &Reading) -> anyhow::Result<Self> {

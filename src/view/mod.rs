@@ -2,6 +2,7 @@
 
 mod comparison;
 pub mod explain;
+mod html;
 mod live;
 mod markdown;
 mod plain;
@@ -29,6 +30,7 @@ pub enum Format {
     Text,
     Json,
     Markdown,
+    Html,
 }
 
 /// Where a report is going.
@@ -59,11 +61,16 @@ impl Page<'_> {
 /// What can be shown to people as well as to programs.
 pub trait Viewable: Serialize {
     fn text(&self, page: &Page) -> String;
+    fn html(&self, page: &Page) -> String;
 }
 
 impl Viewable for Report {
     fn text(&self, page: &Page) -> String {
         text::render(self, page)
+    }
+
+    fn html(&self, page: &Page) -> String {
+        html::report::render(self, page)
     }
 }
 
@@ -71,11 +78,19 @@ impl Viewable for Comparison {
     fn text(&self, page: &Page) -> String {
         comparison::render(self, page)
     }
+
+    fn html(&self, _: &Page) -> String {
+        html::comparison::render(self)
+    }
 }
 
 impl Viewable for Proof {
     fn text(&self, page: &Page) -> String {
         proof::render(self, page)
+    }
+
+    fn html(&self, _: &Page) -> String {
+        html::proof::render(self)
     }
 }
 
@@ -92,6 +107,7 @@ pub fn write(
     let mut to = io::BufWriter::new(to);
     match format {
         Format::Text => to.write_all(result.text(page).as_bytes())?,
+        Format::Html => to.write_all(result.html(page).as_bytes())?,
         Format::Json => serde_json::to_writer_pretty(&mut to, result)?,
         Format::Markdown => {
             to.write_all(result.text(&Page { is_markdown: true, ..*page }).as_bytes())?
