@@ -15,6 +15,7 @@ mod launcher;
 mod libraries;
 mod loading;
 mod mounts;
+mod page;
 mod privacy;
 mod ranks;
 mod readers;
