@@ -20,7 +20,7 @@ COMMANDS = [
     "report {trace} --format json -o {out}",
     "report {trace} -o {out}",
     "report {trace} --format markdown --redact -o {out}",
-    #    "report {trace} --format html -o {out}",
+    "report {trace} --format html -o {out}",
     "report {trace} --last 100ms -o {out}",
     "compare {trace} {trace} -o {out}",
     "check {trace}",

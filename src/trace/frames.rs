@@ -22,8 +22,8 @@ use std::collections::BTreeMap;
 const LEAST_REACH: f64 = 0.5;
 const WORST_FRAMES: usize = 5;
 const MOST_PERIODS: usize = 500;
-/// Past this, frames are counted and their times left out.
-const MOST_FRAMES: usize = 4 << 20;
+/// Past this, frames are counted and their times left out. A trace of the default size has fewer.
+const MOST_FRAMES: usize = 6 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
@@ -182,6 +182,42 @@ impl Marker {
     }
 }
 
+/// One of the worst frames, and what each thread did in it.
+struct Culprit<'a> {
+    frame: &'a Span,
+    /// That of the thread whose frame it is.
+    slot: u64,
+    tally: Tally,
+    /// The labels of the ranges that hold most of it, with their slots.
+    phases: Vec<(u64, u32)>,
+}
+
+impl Culprit<'_> {
+    #[inline]
+    fn add(&mut self, step: &Step, marker: &Marker, skipped: &Spans) {
+        let (frame, slot) = (self.frame, step.slot);
+        if step.gap().start > frame.end || step.end() < frame.start {
+            return;
+        }
+        let is_edge = if marker.ends_frame {
+            step.end() == frame.end
+        } else {
+            step.event.start == frame.start
+        };
+        if is_edge && marker.keys.contains(&step.key) {
+            self.slot = slot;
+        }
+        let inside = |span: Span| span.start.max(frame.start)..span.end.min(frame.end);
+        let (gap, ticks) = (inside(step.gap()), length(&inside(step.event.start..step.end())));
+        let own = length(&gap).saturating_sub(skipped.overlap(&gap));
+        self.tally.add_time(slot, Activity::OwnCode, own);
+        step.activity.inspect(|activity| self.tally.add_time(slot, *activity, ticks));
+        if step.event.function == PHASE && ticks > length(frame) / 2 {
+            self.phases.push((slot, step.event.detail.row().1));
+        }
+    }
+}
+
 pub struct Setting<'a> {
     pub clock: &'a Clock,
     pub names: &'a Definitions,
@@ -221,41 +257,25 @@ pub fn measure(
     let quantile = |share: f64| frames.get((frames.len() as f64 * share) as usize).map(time);
     let (best, p50, p99) = (quantile(0.0)?, quantile(0.5)?, quantile(0.99)?);
 
-    let slot = marker.seen.slot;
-    let mut worst: Vec<_> = frames
-        .iter()
-        .rev()
-        .take(WORST_FRAMES)
-        .map(|frame| (frame, Tally::default(), None))
-        .collect();
+    let culprit = |frame| Culprit {
+        frame,
+        slot: marker.seen.slot,
+        tally: Tally::default(),
+        phases: Vec::new(),
+    };
+    let mut worst: Vec<_> = frames.iter().rev().take(WORST_FRAMES).map(culprit).collect();
     if names.labels.is_empty() {
-        events.narrow(&Spans::new(worst.iter().map(|(frame, ..)| (*frame).clone()).collect()));
+        events.narrow(&Spans::new(worst.iter().map(|it| it.frame.clone()).collect()));
     }
-    events.walk(|step| {
-        for (frame, tally, phase) in &mut worst {
-            let inside = |span: Span| span.start.max(frame.start)..span.end.min(frame.end);
-            if step.slot != slot || step.gap().start >= frame.end || step.end() <= frame.start {
-                continue;
-            }
-            let (gap, ticks) = (inside(step.gap()), length(&inside(step.event.start..step.end())));
-            tally.add_time(
-                slot,
-                Activity::OwnCode,
-                length(&gap).saturating_sub(skipped.overlap(&gap)),
-            );
-            step.activity.inspect(|activity| tally.add_time(slot, *activity, ticks));
-            // Inner ranges end first.
-            if step.event.function == PHASE && ticks > length(frame) / 2 {
-                *phase =
-                    phase.take().or_else(|| names.labels.get(&step.event.detail.row().1).cloned());
-            }
-        }
-    });
+    events.walk(|step| worst.iter_mut().for_each(|it| it.add(step, &marker, skipped)));
     events.hole = hole;
-    let usual = usual(slot);
-    let describe = |(frame, tally, phase): (&Span, Tally, _)| {
-        let (spent, share) = (tally.spent(slot, clock), p50.share_of(usual.total()));
+    let describe = |Culprit { frame, slot, tally, phases }| {
+        let (spent, usual) = (tally.spent(slot, clock), usual(slot));
+        let share = p50.share_of(usual.total());
         let excess = Spent::from_fn(|activity| spent[activity] - usual[activity].times(share));
+        // Inner ranges end first.
+        let mut own = phases.iter().filter(|(of, _)| *of == slot);
+        let phase = own.find_map(|(_, label)| names.labels.get(label).cloned());
         SlowFrame { start: clock.after_anchor(frame.start), time: time(frame), excess, phase }
     };
     let worst = worst.into_iter().map(describe).collect();

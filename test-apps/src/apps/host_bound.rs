@@ -3,16 +3,16 @@
 use crate::gpu::{Gpu, Result, compute};
 use std::time::Duration;
 
-const FRAMES: u32 = 100;
+const FRAMES: u32 = 40;
 
 pub fn run(cured: bool) -> Result {
     let gpu = Gpu::open()?;
     for _ in 0..FRAMES {
-        gpu.launch(1500)?;
+        gpu.launch(8000)?;
         if !cured {
             gpu.stream.synchronize()?;
         }
-        compute(Duration::from_millis(1));
+        compute(Duration::from_millis(2));
     }
     gpu.expect_counters(FRAMES)
 }
