@@ -4,8 +4,9 @@ use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
 use cuwhy::launch::Recording;
 use cuwhy::report::Reading;
+use cuwhy::rules::manual;
 use cuwhy::units::{Nanos, parse_share};
-use cuwhy::view::{Format, explain};
+use cuwhy::view::Format;
 use cuwhy::{export, prove};
 use cuwhy_format::settings;
 use cuwhy_test_catalog::APPS;
@@ -115,7 +116,7 @@ pub enum Verb {
     /// Say what a finding means, when it is raised and how to cure it
     Explain {
         /// Without one, they are listed
-        #[arg(value_name = "ID", hide_possible_values = true, ignore_case = true, value_parser = PossibleValuesParser::new(explain::ids()))]
+        #[arg(value_name = "ID", hide_possible_values = true, ignore_case = true, value_parser = PossibleValuesParser::new(manual::ids()))]
         id: Option<String>,
     },
     /// Print the completions for a shell
@@ -152,7 +153,7 @@ pub struct Top {
     #[arg(long, default_value = "text", value_parser = ["text", "json"])]
     pub format: String,
     /// A folder of unstripped or debug files, for sites in stripped programs
-    #[arg(long, value_name = "DIR", value_parser = cuwhy::sites::symbol_folder)]
+    #[arg(long, value_name = "DIR", value_parser = cuwhy::files::readable_folder)]
     pub symbols: Vec<PathBuf>,
 }
 

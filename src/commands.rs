@@ -8,11 +8,12 @@ use cuwhy::check::{self, Budget};
 use cuwhy::compare::Comparison;
 use cuwhy::files::Stream;
 use cuwhy::launch::{self, Duty, Folder, Rank, Recording, bundle};
+use cuwhy::names::plain;
 use cuwhy::report::{Reading, Report};
 use cuwhy::sites::Symbols;
 use cuwhy::suite::{Check, Suite, Verdict};
 use cuwhy::top::{Snapshot, Watcher};
-use cuwhy::view::{self, Format, Live, Page, Viewable, plain};
+use cuwhy::view::{self, Format, Live, Page, Viewable};
 use cuwhy::{export, progress, prove, trace};
 use cuwhy_test_catalog::{APPS, App, Stage};
 use std::ffi::OsString;
@@ -55,7 +56,7 @@ pub fn run(output: Option<PathBuf>, recording: &Recording, words: &[OsString]) -
     let (exit, path) = (recorded.exit, folder.path());
     // Whatever becomes of the report, the status is the program's.
     match folder.duty(exit) {
-        Duty::Report(_turn) => match recorded.report(&folder, recording) {
+        Duty::Report(_turn) => match Report::of_run(recorded, &folder, &recording.symbols) {
             Ok(report) => drop(show(&report, Format::Text, Some(path), io::stderr())),
             Err(error) => say(&format!("{error:#}")),
         },
@@ -210,7 +211,8 @@ pub fn demo(name: &str, cured: bool, format: Format, output: Option<PathBuf>) ->
     let app = APPS.iter().find(|app| app.name == name).context("there is no such app")?;
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let folder = Folder::at(output.as_deref().unwrap_or(scratch.path()), false, None)?;
-    let mut report = launch::demo::record(app, cured, &folder, launch::demo::has_gpu())?;
+    let recorded = launch::demo::record(app, cured, &folder, launch::demo::has_gpu())?;
+    let mut report = Report::of_run(recorded, &folder, &[])?;
     if format == Format::Html {
         report = Report::read_with_excerpts(folder.path(), &Reading::default())?;
     }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[cfg(unix)]
 mod system {
@@ -85,4 +85,9 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     } else {
         Err(io::Error::other("it is not a regular file"))
     }
+}
+
+/// Reads an option that names a folder.
+pub fn readable_folder(path: &str) -> io::Result<PathBuf> {
+    std::fs::read_dir(path).map(|_| path.into())
 }

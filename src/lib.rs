@@ -1,12 +1,13 @@
-//! The command's library. Data flows one way:
-//! [`launch`] records, [`trace`] reads, [`rules`] and [`report`] judge, and [`view`] formats.
-//! [`compare`], [`check`], [`prove`], [`smoke`] and [`top`] work from reports, and [`export`] from the trace.
+//! The command's library. Each module imports only from those before it: [`trace`] is the
+//! recording, [`launch`] makes one, [`sites`], [`rules`] and [`report`] judge it, [`compare`],
+//! [`check`], [`prove`], [`smoke`], [`top`] and [`export`] build on that, and [`view`] formats.
 
 pub mod check;
 pub mod compare;
 pub mod export;
 pub mod files;
 pub mod launch;
+pub mod names;
 mod parallel;
 pub mod progress;
 pub mod prove;

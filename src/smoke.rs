@@ -15,7 +15,8 @@ const MOST_TRIES: usize = 3;
 /// The app has checked its kernels' results itself.
 fn record(app: &App, cured: bool, has_gpu: bool) -> Result<Report> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let report = demo::record(app, cured, &Folder::at(scratch.path(), false, None)?, has_gpu)?;
+    let folder = Folder::at(scratch.path(), false, None)?;
+    let report = Report::of_run(demo::record(app, cured, &folder, has_gpu)?, &folder, &[])?;
     let is_simulated = app.stage == Stage::Simulated || !has_gpu;
     ensure!(report.simulated == is_simulated, "it ran on the wrong driver");
     let kernels: u64 =

@@ -1,6 +1,6 @@
 //! Named checks that pass or fail, and their JUnit form.
 
-use crate::view::plain;
+use crate::names::plain;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use std::fmt;
 use std::io::Write;

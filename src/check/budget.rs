@@ -1,8 +1,8 @@
 //! A budget file: limits on a run, in TOML.
 
 use crate::compare::OTHER_CAUSES;
+use crate::rules::manual;
 use crate::units::{Count, Nanos, parse_share};
-use crate::view::explain;
 use anyhow::{Context, Result, anyhow, ensure};
 use cuwhy_format::api::{self, FUNCTIONS, FunctionId, Symbol};
 use std::io::Read;
@@ -142,7 +142,7 @@ impl Budget {
                             text(it)?,
                             it.span().start,
                             "a finding",
-                            explain::ids().chain(OTHER_CAUSES),
+                            manual::ids().chain(OTHER_CAUSES),
                         )
                     };
                     budget.allow = list.iter().map(id).collect::<Parsed<_>>()?;

@@ -1,8 +1,8 @@
 //! What differs in the two runs' hardware, versions and settings.
 
 use super::Pair;
+use crate::names::file_name;
 use crate::report::Report;
-use crate::sites::file_name;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,8 +1,8 @@
 //! The change in the GPU's own time, kernel by kernel and shape by shape.
 
 use super::{Cause, Pair};
+use crate::names::demangle::short;
 use crate::report::{Facts, GpuFigures, Kernel, Report};
-use crate::sites::demangle::short;
 use crate::units::{Bytes, Count, Delta, Nanos, percent};
 use serde::Serialize;
 use std::cmp::Reverse;

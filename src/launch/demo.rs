@@ -1,8 +1,7 @@
 //! Runs a bundled test app: on the GPU if there is one, and otherwise on the simulated driver.
 
 use super::os::{DRIVER_NAME, terminal};
-use super::{Folder, Recording, bundle, without_signals};
-use crate::report::Report;
+use super::{Folder, Recorded, Recording, bundle, without_signals};
 use crate::trace::run_record::Exit;
 use anyhow::{Result, ensure};
 use cuwhy_test_catalog::{App, SCENARIO, Stage};
@@ -74,7 +73,7 @@ fn set_simulated_heat(driver: &Path, is_hot: bool) -> Result<()> {
 }
 
 /// It fails if the app does, as when its kernels' results are wrong.
-pub fn record(app: &App, cured: bool, folder: &Folder, has_gpu: bool) -> Result<Report> {
+pub fn record(app: &App, cured: bool, folder: &Folder, has_gpu: bool) -> Result<Recorded> {
     let mut shown = vec![OsString::from(app.name)];
     shown.extend(cured.then(|| "--cured".into()));
     let simulated =
@@ -103,5 +102,5 @@ pub fn record(app: &App, cured: bool, folder: &Folder, has_gpu: bool) -> Result<
     let options = Recording { nvml, ..Recording::default() };
     let recorded = super::record(command, &shown, folder, &options, || ())?;
     ensure!(recorded.exit == Exit::Code(0), "the test app {} did not run to its end", app.name);
-    recorded.report(folder, &options)
+    Ok(recorded)
 }

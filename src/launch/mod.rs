@@ -12,10 +12,9 @@ mod watch;
 #[cfg(windows)]
 mod windows;
 
-use crate::report::Report;
-use crate::sites::Symbols;
 use crate::trace;
-use crate::trace::run_record::{Exit, RunRecord};
+use crate::trace::model::Trace;
+use crate::trace::run_record::{Exit, Names, RunRecord};
 use crate::units::Nanos;
 use anyhow::Result;
 use cuwhy_format::settings::GpuTiming;
@@ -60,7 +59,7 @@ pub struct Recording {
     #[arg(long, env = settings::SHARE, value_parser = clap::builder::FalseyValueParser::new())]
     pub share: bool,
     /// A folder of unstripped or debug files, for sites in stripped programs
-    #[arg(long, value_name = "DIR", value_parser = crate::sites::symbol_folder)]
+    #[arg(long, value_name = "DIR", value_parser = crate::files::readable_folder)]
     pub symbols: Vec<PathBuf>,
     /// Stands in for the system's NVML.
     #[arg(skip)]
@@ -183,16 +182,15 @@ pub fn record(
 }
 
 impl Recorded {
-    /// Stores the names of its sites too.
-    pub fn report(mut self, folder: &Folder, options: &Recording) -> Result<Report> {
+    pub fn trace(&self, folder: &Folder) -> Result<Trace> {
         folder.gather(|_| true);
         let record = folder.record();
-        let request = trace::Request { fresh: Some((&record, &self.run)), ..Default::default() };
-        let trace = request.read(folder.path())?;
-        let mut symbols = Symbols::new(Default::default(), options.symbols.clone(), false);
-        let report = Report::new(&trace, &mut symbols);
-        self.run.names = symbols.names;
-        let _ = folder.update(&self.run);
-        Ok(report)
+        trace::Request { fresh: Some((&record, &self.run)), ..Default::default() }
+            .read(folder.path())
+    }
+
+    /// So that the trace reads the same on another machine.
+    pub fn store(self, names: Names, folder: &Folder) {
+        let _ = folder.update(&RunRecord { names, ..self.run });
     }
 }

@@ -97,7 +97,7 @@ impl<'a> Runner<'a> {
                 let options = Recording { timeout: self.timeout, ..Recording::default() };
                 let folder = Folder::at(trace.path(), false, None)?;
                 let recorded = launch::record(command, self.words, &folder, &options, || ())?;
-                (recorded.exit, recorded.time, Some(recorded.report(&folder, &options)))
+                (recorded.exit, recorded.time, Some(Report::of_run(recorded, &folder, &[])))
             }
         };
         let output = relays.into_iter().map(Relay::finish).collect::<Result<_>>()?;

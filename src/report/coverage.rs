@@ -1,6 +1,7 @@
 //! What was not seen, and why.
 
-use crate::sites::{Site, file_name};
+use crate::names::file_name;
+use crate::sites::Site;
 use crate::trace::model::{Process, State, Trace};
 use crate::units::{Count, percent, ranges};
 use cuwhy_format::api::Layer;

@@ -1,9 +1,10 @@
 //! Kernels and graphs, summed over the processes.
 
 use super::GpuFigures;
+use crate::names::demangle;
 use crate::rules::kernels::is_compiled_at_start;
 use crate::rules::occupancy::{self, Limit};
-use crate::sites::{Site, demangle};
+use crate::sites::Site;
 use crate::trace::gpu_time::GpuTime;
 use crate::trace::model::{Launches, Process, Stack, Target};
 use crate::units::{Count, Nanos};

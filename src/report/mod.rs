@@ -10,6 +10,7 @@ mod portion;
 mod processes;
 mod work;
 
+use crate::launch::{Folder, Recorded};
 use crate::rules::{self, Severity};
 use crate::sites::{Site, Symbols};
 use crate::trace::Selection;
@@ -149,7 +150,7 @@ pub struct Reading {
     #[command(flatten)]
     pub selection: Selection,
     /// A folder of unstripped or debug files, for sites in stripped programs
-    #[arg(long, value_name = "DIR", value_parser = crate::sites::symbol_folder)]
+    #[arg(long, value_name = "DIR", value_parser = crate::files::readable_folder)]
     pub symbols: Vec<PathBuf>,
     /// Leave out hosts, paths, arguments and GPU ids, for a bug report
     #[arg(long)]
@@ -188,6 +189,14 @@ impl Report {
         let trace = reading.trace(path)?;
         let report = Self::new(&trace, &mut reading.symbols_for(&trace));
         Ok(Self { excerpts: excerpts::Excerpts::choose(&report, &trace)?, ..report })
+    }
+
+    /// Of a run that has just ended. Its sites' names are stored with it.
+    pub fn of_run(run: Recorded, folder: &Folder, symbols: &[PathBuf]) -> anyhow::Result<Self> {
+        let mut symbols = Symbols::new(Default::default(), symbols.into(), false);
+        let report = Self::new(&run.trace(folder)?, &mut symbols);
+        run.store(symbols.names, folder);
+        Ok(report)
     }
 
     /// `symbols` gains the names that the report's sites needed.

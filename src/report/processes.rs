@@ -1,6 +1,6 @@
 //! Each process on its own. Moments count from the process's start.
 
-use crate::sites::demangle;
+use crate::names::demangle;
 use crate::trace::model::{self, Mark, State, Target, Trace};
 use crate::units::{Bytes, Count, Nanos};
 use cuwhy_format::definition::Queue;

@@ -2,7 +2,7 @@
 
 use super::failures::{self, Judged};
 use super::{Case, Finding, Severity, occupancy};
-use crate::sites::demangle;
+use crate::names::demangle;
 use crate::trace::model::Failure;
 use crate::units::Count;
 use cuwhy_format::api::Kind;

@@ -1,7 +1,8 @@
 //! What the rules about kernels share.
 
 use super::case::Case;
-use crate::sites::{self, demangle};
+use crate::names::demangle;
+use crate::sites::{self};
 use crate::trace::model::{Launches, Process, Target};
 use crate::units::{Count, Nanos};
 

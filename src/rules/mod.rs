@@ -18,6 +18,7 @@ pub mod kernels;
 mod launch_blocking;
 mod launch_bound;
 mod low_occupancy;
+pub mod manual;
 mod no_gpu_work;
 pub mod occupancy;
 mod pageable_copy;

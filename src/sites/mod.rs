@@ -1,16 +1,17 @@
 //! Finds the user's own line in a stack: the first frame outside the C library, CUDA, generated
 //! stubs and frameworks.
 
-pub mod demangle;
 mod pdb;
 mod symbols;
 
+use crate::names::{demangle, file_name};
 use crate::trace::model::{Frame, Stack};
+use crate::trace::run_record::Location;
 use cuwhy_format::api::{self, Symbol};
 use cuwhy_format::definition::Line;
 use cuwhy_format::libraries::{self, Role};
 use serde::Serialize;
-pub use symbols::{Location, Names, Symbols, symbol_folder};
+pub use symbols::Symbols;
 
 /// Functions that stand between the user's code and CUDA or the console.
 const PLUMBING_FUNCTIONS: &[&str] = &[
@@ -59,11 +60,6 @@ pub struct Site {
     /// Whether the module is the user's own, and not a library's.
     #[serde(skip)]
     pub is_users: bool,
-}
-
-/// The path may be one of the other system's.
-pub fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 /// Whether the frame is in a library whose name starts like that, after any `lib`.

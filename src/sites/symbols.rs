@@ -3,29 +3,19 @@
 
 use super::pdb::Pdb;
 use crate::files::open_regular;
+use crate::names::file_name;
 use crate::trace::model::Frame;
+use crate::trace::run_record::{Location, Names};
 use addr2line::Loader;
 use cuwhy_format::definition::Module;
 use object::Object;
 use object::read::ReadCache;
-use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const SYSTEM_DEBUG_FILES: &str = "/usr/lib/debug";
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Location {
-    /// Mangled.
-    pub symbol: Option<String>,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-}
-
-/// By module and offset; several where calls were inlined, innermost first.
-pub type Names = BTreeMap<String, Vec<Location>>;
 
 #[derive(Default)]
 pub struct Symbols {
@@ -40,11 +30,6 @@ enum Source {
     /// With the address that the file gives its own start.
     Dwarf(Box<Loader>, u64),
     Pdb(Box<Pdb>),
-}
-
-/// Reads the value of `--symbols`.
-pub fn symbol_folder(path: &str) -> std::io::Result<PathBuf> {
-    fs::read_dir(path).map(|_| path.into())
 }
 
 fn hex(build_id: &[u8]) -> String {
@@ -63,7 +48,7 @@ fn open(path: &Path, build_id: &[u8]) -> Option<Source> {
         .then_some(())?;
     let linked = link.and_then(|link| {
         let made = String::from_utf8_lossy(link.path());
-        pdb(&path.with_file_name(super::file_name(&made))).or_else(|| pdb(Path::new(&*made)))
+        pdb(&path.with_file_name(file_name(&made))).or_else(|| pdb(Path::new(&*made)))
     });
     linked.or_else(|| {
         Some(Source::Dwarf(Loader::new(path).ok()?.into(), file.relative_address_base()))
@@ -72,7 +57,7 @@ fn open(path: &Path, build_id: &[u8]) -> Option<Source> {
 
 /// The first of the same build: in the user's folders, among the system's debug files, or its own.
 fn load(module: &Module, folders: &[PathBuf]) -> Option<Source> {
-    let (name, id) = (super::file_name(&module.path), hex(&module.build_id));
+    let (name, id) = (file_name(&module.path), hex(&module.build_id));
     let by_id =
         id.split_at_checked(2).map(|(folder, rest)| format!(".build-id/{folder}/{rest}.debug"));
     let in_folder = |folder: &PathBuf| {

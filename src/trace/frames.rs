@@ -6,7 +6,7 @@ use super::events::{Events, Span, Spans, Step, length};
 use super::model::{FramePeriod, Frames, SlowFrame, Spent};
 use super::survey::{FEWEST_FRAMES, Seen, Survey};
 use super::tally::Tally;
-use crate::sites::demangle;
+use crate::names::demangle;
 use crate::units::{Count, Nanos};
 use cuwhy_format::api::{Direction, FunctionId, Kind};
 use cuwhy_format::definition::Target;

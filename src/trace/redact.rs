@@ -1,7 +1,7 @@
 //! Takes hosts, paths and arguments out of a trace as it is read, so that no rule or view has them.
 
 use super::model::Trace;
-use crate::sites::file_name;
+use crate::names::file_name;
 use cuwhy_format::definition::{Definition, Failure, Gap};
 use std::collections::HashMap;
 

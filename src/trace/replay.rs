@@ -7,7 +7,7 @@ use super::events::{Events, Spans, Step};
 use super::model::{Process, State, Target};
 use super::placement::Placement;
 use super::window::Window;
-use crate::sites::demangle;
+use crate::names::demangle;
 use crate::units::{Bytes, Count, Nanos};
 use anyhow::Result;
 use cuwhy_format::api::{Direction, Kind};

@@ -1,7 +1,6 @@
 //! What `cuwhy run` saw from outside the program, kept beside the processes' files.
 
 use super::machine::Machine;
-use crate::sites::Names;
 use crate::units::Nanos;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -61,6 +60,17 @@ pub struct Unobserved {
     pub program: String,
     pub why: String,
 }
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Location {
+    /// Mangled.
+    pub symbol: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+/// By module and offset; several where calls were inlined, innermost first.
+pub type Names = BTreeMap<String, Vec<Location>>;
 
 /// A run's place in a job of many ranks.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -1,8 +1,7 @@
 //! The records of every `cuwhy run` that wrote to a folder: one, or one for each rank of a job.
 
 use super::machine::Machine;
-use super::run_record::{Exit, RunRecord};
-use crate::sites::Names;
+use super::run_record::{Exit, Names, RunRecord};
 use crate::units::Nanos;
 use std::collections::HashMap;
 use std::ops::Range;

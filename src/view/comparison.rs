@@ -3,7 +3,7 @@
 use super::Page;
 use super::screen::{Screen, Tone};
 use crate::compare::{Comparison, Verdict};
-use crate::sites::demangle::distinct;
+use crate::names::demangle::distinct;
 use crate::units::{Count, Nanos, dimensions};
 
 const MOST_KERNELS: usize = 5;
@@ -49,7 +49,7 @@ pub fn render(comparison: &Comparison, page: &Page) -> String {
         );
         cause.next.iter().for_each(|next| screen.say("   ", next));
     }
-    let known = |value: &Option<String>| super::plain::cut(value.as_deref().unwrap_or("none"), 40);
+    let known = |value: &Option<String>| crate::names::cut(value.as_deref().unwrap_or("none"), 40);
     screen.table(
         ["Difference", "before", "after"],
         comparison

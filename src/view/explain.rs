@@ -2,17 +2,7 @@
 
 use super::Page;
 use super::screen::{Screen, Tone};
-
-const MANUAL: &str = include_str!("../../docs/findings.md");
-
-/// Each finding's id and text.
-fn sections() -> impl Iterator<Item = (&'static str, &'static str)> + Clone {
-    MANUAL.split("\n## ").filter_map(|section| section.strip_prefix('`')?.split_once("`\n\n"))
-}
-
-pub fn ids() -> impl Iterator<Item = &'static str> + Clone {
-    sections().map(|(id, _)| id)
-}
+use crate::rules::manual::sections;
 
 /// With no id, each finding and the first sentence of its meaning.
 pub fn render(id: Option<&str>, page: &Page) -> String {

@@ -1,6 +1,6 @@
 //! Keeps names from the traced program from acting as Markdown or HTML.
 
-use super::plain::plain;
+use crate::names::plain;
 
 /// A link or a mention is defused by a zero-width space, since forums make them after unescaping.
 pub fn escape(text: &str) -> String {

@@ -1,7 +1,7 @@
 //! Paragraphs and tables that fit a terminal, or the same in Markdown.
 
-use super::plain::{cut, plain};
 use super::{Page, markdown};
+use crate::names::{cut, plain};
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, Table, presets};
 

@@ -1,9 +1,9 @@
 //! One look of `cuwhy top`.
 
 use super::Page;
-use super::plain::cut;
 use super::screen::Screen;
 use super::words::{COMMAND_WIDTH, SIMULATED, UNKNOWN, shares, time, whereabouts};
+use crate::names::cut;
 use crate::top::{Gpu, Rates, Snapshot, Thread};
 use crate::trace::model::State;
 use crate::units::{Bytes, Count};

@@ -1,8 +1,8 @@
 //! The versions and hardware that a forum or a bug tracker asks for first.
 
 use super::screen::Screen;
+use crate::names::file_name;
 use crate::report::{Device, Report};
-use crate::sites::file_name;
 use std::collections::{BTreeMap, BTreeSet};
 
 fn joined(parts: impl IntoIterator<Item = String>) -> Option<String> {

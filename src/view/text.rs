@@ -1,15 +1,15 @@
 //! The report for a terminal or a forum: the answer first, and the rest on the same screen.
 
-use super::plain::{cut, plain};
 use super::screen::{Screen, Tone};
 use super::words::{
     COMMAND_WIDTH, SIMULATED, UNKNOWN, all_clear, footer, gpu_idle, gpu_time, headline,
     how_to_prove, name, shares, time, whereabouts,
 };
 use super::{Page, system};
+use crate::names::demangle::{distinct, short};
+use crate::names::{cut, plain};
 use crate::report::{Finding, Report};
 use crate::rules::Severity;
-use crate::sites::demangle::{distinct, short};
 use crate::units::{Count, Nanos, percent};
 use std::cmp::Reverse;
 

@@ -1,11 +1,12 @@
 //! The sentences that every view of a report shares.
 
-use super::plain::cut;
+use crate::names::cut;
+use crate::names::demangle::short;
+use crate::names::file_name;
 use crate::prove::CURABLE;
 use crate::report::{Extent, Finding, GpuFigures, Report};
 use crate::rules::Severity;
-use crate::sites::demangle::short;
-use crate::sites::{Site, file_name};
+use crate::sites::Site;
 use crate::trace::model::State;
 use crate::trace::run_record::Exit;
 use crate::units::{Nanos, percent, ranges};

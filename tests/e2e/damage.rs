@@ -111,7 +111,7 @@ fn any_bytes_are_safe_as_definitions_and_names() {
         (prop::collection::vec(0..20u8, 0..200), "_Z(N|I|E|S_|T_|1a|P|K|F|v|i|L|Dp|Z)*"),
         |(bytes, symbol)| {
             assert!(Definition::decode_all(&bytes).count() <= bytes.len() / 2);
-            assert!(cuwhy::sites::demangle::kernel(&symbol).len() < 40_000);
+            assert!(cuwhy::names::demangle::kernel(&symbol).len() < 40_000);
         },
     );
 }

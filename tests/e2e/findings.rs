@@ -22,7 +22,7 @@ fn smoke_passes_and_says_which_driver_it_used() {
 fn every_finding_has_an_app_and_an_explanation() {
     let lab = Lab::new();
     let list = stdout(&succeed(&mut lab.cuwhy(&["demo", "--list"])));
-    assert_eq!(cuwhy::view::explain::ids().count(), APPS.len());
+    assert_eq!(cuwhy::rules::manual::ids().count(), APPS.len());
     for app in APPS {
         assert_contains!(list, app.name);
         assert_contains!(stdout(&succeed(&mut lab.cuwhy(&["explain", app.name]))), "Cure. ");

@@ -3,9 +3,9 @@
 mod schema;
 mod writer;
 
+use crate::names::demangle::short;
+use crate::names::file_name;
 use crate::progress::Progress;
-use crate::sites::demangle::short;
-use crate::sites::file_name;
 use crate::trace::model::{self, Process, Trace};
 use crate::trace::replay::{self, Event, What, Work};
 use crate::units::dimensions;

@@ -3,10 +3,10 @@
 use super::document::data;
 use super::parts::{key, left_out, process_name, tone, zoom_controls};
 use super::timeline::describe;
+use crate::names::cut;
 use crate::report::excerpts::{Excerpt, Subject};
 use crate::report::{Device, GpuReading, Neighbour, Report};
 use crate::units::Nanos;
-use crate::view::plain::cut;
 use crate::view::words::{COMMAND_WIDTH, name};
 use cuwhy_format::ledger::Activity;
 use maud::{Markup, html};

@@ -1,6 +1,6 @@
 //! What every page has: the style, the script, and a policy that lets it load nothing.
 
-use crate::view::plain;
+use crate::names::plain;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde_json::Value;

@@ -3,9 +3,9 @@
 use super::charts::neighbour_name;
 use super::parts::NOT_OBSERVED;
 use super::table::{Cell, table};
+use crate::names::cut;
+use crate::names::file_name;
 use crate::report::Report;
-use crate::sites::file_name;
-use crate::view::plain::cut;
 use crate::view::{system, words};
 use maud::{Markup, html};
 

@@ -3,10 +3,10 @@
 use super::document::document;
 use super::parts::{NOT_OBSERVED, SIGNS, left_out, prose, time_bar, verdict};
 use super::{charts::charts, machine, timeline::timeline, work};
+use crate::names::cut;
 use crate::report::{Finding, Report};
 use crate::rules::Severity;
 use crate::view::Page;
-use crate::view::plain::cut;
 use crate::view::words::{self, COMMAND_WIDTH, SIMULATED};
 use maud::{Markup, html};
 

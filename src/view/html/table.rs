@@ -1,9 +1,9 @@
 //! A table that the script can sort.
 
 use super::parts::{LONGEST_NAME, NOT_OBSERVED, left_out};
+use crate::names::cut;
 use crate::report::GpuFigures;
 use crate::units::{Bytes, Count, Nanos};
-use crate::view::plain::cut;
 use maud::{Markup, html};
 
 const MOST_ROWS: usize = 1000;

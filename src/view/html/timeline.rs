@@ -2,11 +2,11 @@
 
 use super::document::data;
 use super::parts::{LONGEST_NAME, key, process_name, tone, zoom_controls};
+use crate::names::cut;
+use crate::names::demangle::short;
 use crate::report::Report;
 use crate::report::excerpts::{Excerpt, Lane, Span, Subject, Track};
-use crate::sites::demangle::short;
 use crate::units::{Count, Nanos, dimensions};
-use crate::view::plain::cut;
 use crate::view::words::name;
 use cuwhy_format::ledger::Activity;
 use maud::{Markup, html};

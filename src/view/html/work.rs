@@ -1,9 +1,9 @@
 //! The tables of what the program did.
 
 use super::table::{Cell, table};
+use crate::names::demangle::short;
 use crate::report::{Named, Report};
 use crate::sites::Site;
-use crate::sites::demangle::short;
 use crate::units::percent;
 use crate::view::words::place;
 use cuwhy_format::api::Direction;
