@@ -72,8 +72,8 @@ KINDS = [
     ("FindFunction", r"ModuleGetFunction"),
     ("FindKernel", r"LibraryGetKernel"),
     ("KernelFunction", r"KernelGetFunction"),
-    ("BeginCapture", r"StreamBeginCapture.*"),
-    ("EndCapture", r"StreamEndCapture"),
+    ("BeginCapture", r"StreamBegin(Rec|C)apture.*"),
+    ("EndCapture", r"StreamEndCapture.*"),
     ("SetContext", r"Ctx(Set|Push|Pop)Current|SetDevice"),
     ("LastError", r"(Get|PeekAt)LastError"),
     ("Poll", r"(Stream|Event)Query"),
@@ -122,7 +122,8 @@ LIBRARIES = {
     "Collective": "ncclAllReduce:7 ncclAllGather:6 ncclAlltoAll:6 ncclBcast:6 ncclBroadcast:7"
     " ncclGather:7 ncclReduce:8 ncclReduceScatter:7 ncclScatter:7 ncclSend:6 ncclRecv:6"
     " ncclGroupEnd:0",
-    "ClaimCupti": "cuptiActivityRegisterCallbacks:2",
+    "ClaimCupti": "cuptiActivityRegisterCallbacks:2 cuptiActivityEnable:1"
+    " cuptiActivityEnableContext:2",
 }
 # The runtime declares these in a package of their own.
 PROFILER = {"Profile(true)": "cudaProfilerStart:0", "Profile(false)": "cudaProfilerStop:0"}

@@ -169,7 +169,7 @@ pub fn top(options: &Top) -> Result<()> {
     ensure!(options.last.0 > 0, "--last has to be more than nothing");
     let symbols = Symbols::new(Default::default(), options.symbols.clone(), false);
     let mut watcher = Watcher::new(&options.trace, options.last, symbols);
-    let (snapshot, mut stdout) = (watcher.look()?, io::stdout());
+    let (snapshot, mut stdout) = (watcher.first_look()?, io::stdout());
     if options.format == "json" {
         return Ok(writeln!(stdout, "{}", serde_json::to_string_pretty(&snapshot)?)?);
     }

@@ -12,11 +12,11 @@ use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const SCHEMA: u32 = 1;
-/// How long the first look waits for NVML.
-const NVML_PATIENCE: Duration = Duration::from_secs(2);
+/// How long the first look waits for the trace, and for NVML.
+const PATIENCE: Duration = Duration::from_secs(2);
 /// Threads keep their order from look to look, until one has been in a call for this long.
 const LONG_CALL: Nanos = Nanos::millis(1000);
 
@@ -122,15 +122,26 @@ impl<'a> Watcher<'a> {
     fn add_machine(&mut self, trace: &mut Trace) {
         if trace.runs.machine.is_none() {
             let monitor = self.monitor.get_or_insert_with(|| Monitor::start(None, None));
-            trace.runs.machine = Some(monitor.once_it_has_answered(NVML_PATIENCE));
+            trace.runs.machine = Some(monitor.once_it_has_answered(PATIENCE));
+        }
+    }
+
+    /// A program that was started a moment ago may not have made its folder yet.
+    pub fn first_look(&mut self) -> Result<Snapshot> {
+        let began = Instant::now();
+        loop {
+            match self.look() {
+                Err(_) if began.elapsed() < PATIENCE => std::thread::sleep(PATIENCE / 20),
+                result => return result,
+            }
         }
     }
 
     pub fn look(&mut self) -> Result<Snapshot> {
         let mut trace = self.read_until(Nanos::now())?;
-        // A launcher's program may not have called CUDA yet.
+        // A launcher's program may not have called CUDA yet, or be between two that do.
         let running = trace.processes.iter().any(|it| it.state == State::Running)
-            || trace.processes.is_empty() && trace.runs.ending().is_none();
+            || trace.runs.all.iter().any(|run| run.is_going());
         let life = trace.life().unwrap_or_default();
         if running {
             self.add_machine(&mut trace);

@@ -38,6 +38,7 @@ functions! {
     cuDeviceGetAttribute(value: *mut u32, attribute: u32, device: u32);
     cuDeviceGetName(name: *mut u8, room: u32, device: u32);
     cuDeviceGetUuid(uuid: *mut [u8; 16], device: u32);
+    cuDeviceGetUuid_v2(uuid: *mut [u8; 16], device: u32);
     cuDriverGetVersion(version: *mut u32);
     cuEventCreate(event: *mut u64, flags: u32);
     cuEventDestroy_v2(event: u64);
@@ -145,7 +146,11 @@ pub fn describe_device(ordinal: u32) -> impl FnOnce() -> Device {
     let (named, uuid) = unsafe {
         (
             raw::cuDeviceGetName(name.as_mut_ptr(), name.len() as u32, ordinal) == Some(SUCCESS),
-            ask(|uuid| raw::cuDeviceGetUuid(uuid, ordinal)),
+            // Only the later version tells a MIG instance from its GPU.
+            ask(|uuid| {
+                raw::cuDeviceGetUuid_v2(uuid, ordinal)
+                    .or_else(|| raw::cuDeviceGetUuid(uuid, ordinal))
+            }),
         )
     };
     let [major, minor, is_tcc, is_windows] =

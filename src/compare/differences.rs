@@ -2,6 +2,7 @@
 
 use super::Pair;
 use crate::names::file_name;
+use crate::names::joined;
 use crate::report::Report;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,11 +25,6 @@ pub struct Difference {
     pub what: String,
     pub before: Option<String>,
     pub after: Option<String>,
-}
-
-fn joined(values: impl Iterator<Item = String>) -> Option<String> {
-    let values: Vec<_> = values.collect::<BTreeSet<_>>().into_iter().collect();
-    (!values.is_empty()).then(|| values.join(", "))
 }
 
 /// What one run did not observe is no difference. What it did not have is `Some(None)`.

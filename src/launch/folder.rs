@@ -66,7 +66,9 @@ impl Folder {
             if error.kind() != ErrorKind::AlreadyExists {
                 return Err(error).with_context(|| cannot_write(&path));
             }
-            if rank.is_some() && is_free(&path, rank.as_ref()).unwrap_or(false) {
+            if rank.as_ref().is_some_and(|it| !it.is_too_late_for(&path))
+                && is_free(&path, rank.as_ref()).unwrap_or(false)
+            {
                 break;
             }
             number += 1;
@@ -82,7 +84,7 @@ impl Folder {
     pub fn duty(&self, exit: Exit) -> Duty {
         match &self.rank {
             Some(rank) => rank.finish(&self.path, exit, self.share),
-            None => Duty::Report(Turn::of_lone_run()),
+            None => Duty::Report(Turn::default()),
         }
     }
 

@@ -20,8 +20,6 @@ const SIZE_VARIABLES: [&str; RANK_VARIABLES.len()] =
 
 pub struct Rank {
     pub member: Member,
-    /// Starts the names of the files of this attempt at the job.
-    attempt: String,
     name: String,
     began: Instant,
 }
@@ -35,18 +33,22 @@ pub enum Duty {
     PointToReport,
 }
 
-pub struct Turn(Option<PathBuf>, bool);
-
-impl Turn {
-    pub fn of_lone_run() -> Self {
-        Self(None, false)
-    }
+#[derive(Default)]
+pub struct Turn {
+    /// The file that tells the other ranks of the report.
+    shown: Option<PathBuf>,
+    share: bool,
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        self.0.as_ref().map(|shown| create_new(shown, self.1));
+        self.shown.as_ref().map(|shown| create_new(shown, self.share));
     }
+}
+
+fn listing(folder: &Path) -> BTreeSet<String> {
+    let entries = fs::read_dir(folder.join(RunRecord::FOLDER)).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
 }
 
 fn number(variable: &str) -> Option<u32> {
@@ -62,51 +64,67 @@ fn job_name() -> Option<String> {
 impl Rank {
     /// `None` outside a job, and in a job of one.
     pub fn from_environment() -> Option<Self> {
+        let is_batch_script = number("SLURM_JOB_ID").is_some() && number("SLURM_STEP_ID").is_none();
         let places = RANK_VARIABLES.iter().zip(SIZE_VARIABLES);
+        let places = places.filter(|(it, _)| !(is_batch_script && it.starts_with("SLURM")));
         let places: Vec<_> =
             places.filter_map(|(it, size)| Some((number(it)?, number(size)))).collect();
         let (rank, size) = *places.iter().find(|(_, size)| *size != Some(1))?;
         // One launcher may start another, and then only all their numbers tell the ranks apart.
         let numbers: Vec<_> = places.iter().map(|(rank, _)| rank.to_string()).collect();
         let restarts = ["SLURM_RESTART_COUNT", "TORCHELASTIC_RESTART_COUNT"];
-        let attempt = match restarts.map(|it| number(it).unwrap_or(0)) {
+        let member = Member {
+            rank,
+            size,
+            job: job_name(),
+            attempt: restarts.map(|it| number(it).unwrap_or(0)),
+        };
+        Some(Self { member, name: numbers.join("-"), began: Instant::now() })
+    }
+
+    /// Starts the names of the files of this attempt at the job.
+    fn prefix(&self) -> String {
+        match self.member.attempt {
             [0, 0] => "rank-".into(),
             [requeued, restarted] => format!("restart-{requeued}-{restarted}-rank-"),
-        };
-        Some(Self {
-            member: Member { rank, size, job: job_name() },
-            name: format!("{attempt}{}", numbers.join("-")),
-            attempt,
-            began: Instant::now(),
-        })
+        }
+    }
+
+    fn file(&self, folder: &Path, name: &str) -> PathBuf {
+        folder.join(RunRecord::FOLDER).join(self.prefix() + name)
     }
 
     pub fn record_in(&self, folder: &Path) -> PathBuf {
-        folder.join(RunRecord::FOLDER).join(format!("{}.json", self.name))
+        self.file(folder, &format!("{}.json", self.name))
     }
 
     /// Whether the records in the folder are of this job's other ranks.
     pub fn may_join(&self, folder: &Path, records: &[PathBuf]) -> bool {
-        let is_restart = self.attempt != "rank-";
         let other = records.first().and_then(|file| RunRecord::read(file).ok()?.member);
-        let is_peer = |it: Member| (&it.job, it.size) == (&self.member.job, self.member.size);
-        other.is_some_and(|other| is_restart || is_peer(other))
-            && !records.contains(&self.record_in(folder))
+        let own = &self.member;
+        // A restart may have fewer ranks.
+        let is_peer =
+            |it: Member| it.job == own.job && (it.size == own.size || own.attempt != [0; 2]);
+        other.is_some_and(is_peer) && !records.contains(&self.record_in(folder))
+    }
+
+    /// With no name for the job, only this tells a late rank from one of the next job.
+    pub fn is_too_late_for(&self, folder: &Path) -> bool {
+        let is_reported = |count| self.file(folder, &format!("count-{count}.reporting")).exists();
+        self.member.job.is_none() && self.ended(folder).is_some_and(is_reported)
     }
 
     /// How many of this attempt's ranks have started, if all of those have ended.
-    fn ended(&self, ranks: &Path) -> Option<usize> {
-        let names = fs::read_dir(ranks).ok()?.flatten().map(|entry| entry.file_name());
-        let names: BTreeSet<_> = names.filter_map(|name| name.into_string().ok()).collect();
-        let own = names.iter().filter(|name| name.starts_with(&self.attempt));
+    fn ended(&self, folder: &Path) -> Option<usize> {
+        let (names, prefix) = (listing(folder), self.prefix());
+        let own = names.iter().filter(|name| name.starts_with(&prefix));
         let started: Vec<_> = own.filter_map(|name| name.strip_suffix(".json")).collect();
         started.iter().all(|name| names.contains(&format!("{name}.ended"))).then_some(started.len())
     }
 
     pub fn finish(&self, folder: &Path, exit: Exit, share: bool) -> Duty {
-        let ranks = folder.join(RunRecord::FOLDER);
-        let file = |name: &str| ranks.join(format!("{}{name}", self.attempt));
-        if create_new(&ranks.join(format!("{}.ended", self.name)), share).is_err() {
+        let file = |name: &str| self.file(folder, name);
+        if create_new(&file(&format!("{}.ended", self.name)), share).is_err() {
             return Duty::PointToReport;
         }
         let (has_failed, ended) = (exit != Exit::Code(0), Instant::now());
@@ -117,11 +135,11 @@ impl Rank {
                     || self.began.elapsed() >= STARTING
                     || is_last_look
             };
-            let count = self.ended(&ranks);
+            let count = self.ended(folder);
             if let Some(count) = count.filter(is_whole) {
                 let shown = file(&format!("count-{count}.shown"));
                 if create_new(&shown.with_extension("reporting"), share).is_ok() {
-                    return Duty::Report(Turn(Some(shown), share));
+                    return Duty::Report(Turn { shown: Some(shown), share });
                 }
                 if !has_failed || shown.exists() {
                     return Duty::Leave;
@@ -133,7 +151,8 @@ impl Rank {
                 let is_first = create_new(&file("failed"), share).is_ok();
                 return if is_first { Duty::PointToReport } else { Duty::Leave };
             }
-            std::thread::sleep(PAUSE);
+            // Each look lists every rank, on a filesystem that they all share.
+            std::thread::sleep(PAUSE + ended.elapsed() / 2);
         }
     }
 }

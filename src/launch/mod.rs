@@ -31,14 +31,10 @@ use pace::Pace;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::{Duration, Instant};
 use std::{env, fmt, io};
 use watch::Watch;
 #[cfg(windows)]
 use windows as os;
-
-/// How often the record is written while the program runs, for a report made meanwhile.
-const SAVE_PERIOD: Duration = Duration::from_secs(2);
 
 /// NVTX's own variable, which names the library that hears of its ranges.
 const NVTX_INJECTION: &str = "NVTX_INJECTION64_PATH";
@@ -144,6 +140,7 @@ pub fn record(
         host: gethostname::gethostname().to_string_lossy().into(),
         member: folder.member(),
         start_unix_ns: Nanos::now(),
+        saved_unix_ns: Nanos::now(),
         ..RunRecord::default()
     };
     let mut watch = Watch::default();
@@ -159,14 +156,13 @@ pub fn record(
     once_started();
     run.pid = Some(child.pid().into());
     let monitor = Monitor::start(Some(child.pid()), options.nvml.clone());
-    let mut saved = Instant::now();
     let (exit, time) = child.wait(options.timeout, |pid| {
         watch.look(pid, folder.path());
-        if saved.elapsed() >= SAVE_PERIOD {
+        if Nanos::now().0.abs_diff(run.saved_unix_ns.0) >= RunRecord::SAVE_PERIOD.0 {
+            run.saved_unix_ns = Nanos::now();
             run.machine = Some(monitor.so_far());
             watch.add_to(&mut run);
             let _ = folder.update(&run);
-            saved = Instant::now();
         }
     })?;
     watch.note(&name, child.obstacle());

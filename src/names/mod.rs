@@ -9,3 +9,9 @@ pub use plain::{cut, plain};
 pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
+
+/// Each once and in order, or `None` if there are none.
+pub fn joined(names: impl IntoIterator<Item = String>) -> Option<String> {
+    let names = Vec::from_iter(std::collections::BTreeSet::from_iter(names));
+    (!names.is_empty()).then(|| names.join(", "))
+}

@@ -45,10 +45,9 @@ fn unmonitored(trace: &Trace) -> Option<String> {
     let Some(machine) = trace.machine() else { return Some("only `cuwhy run` reads NVML".into()) };
     let mut devices = trace.processes.iter().flat_map(|process| &process.devices);
     let unknown = devices.any(|device| trace.gpu(device).is_none());
-    machine
-        .missing
-        .clone()
-        .or(unknown.then(|| "NVML does not list the device, as with a MIG instance".into()))
+    machine.missing.clone().or(unknown.then(|| {
+        "NVML does not list the device, as with a MIG instance or one on another host".into()
+    }))
 }
 
 fn absent_ranks(trace: &Trace) -> Option<String> {
@@ -113,6 +112,8 @@ pub fn coverage<'a>(trace: &Trace, sites: impl Iterator<Item = &'a Site>) -> Vec
     let saw_runtime = calls.any(|calls| calls.function.layer == Layer::Runtime);
     let saw_gpu_time =
         trace.processes.iter().flat_map(|it| &it.launches).any(|it| it.gpu.is_some());
+    let saw_machine =
+        trace.processes.iter().flat_map(|it| &it.devices).any(|it| trace.gpu(it).is_some());
     let describe = |(area, reasons): (Area, BTreeSet<String>)| {
         let more = reasons.len().saturating_sub(MOST_REASONS);
         let mut shown: Vec<_> = reasons.into_iter().take(MOST_REASONS).collect();
@@ -123,6 +124,7 @@ pub fn coverage<'a>(trace: &Trace, sites: impl Iterator<Item = &'a Site>) -> Vec
                 (Extent::None, why.or(Some("no process left a trace".into())))
             }
             (_, None) => (Extent::Full, None),
+            (Area::Machine, why) if saw_machine => (Extent::Partial, why),
             (Area::Machine | Area::OtherGpuApis, why) => (Extent::None, why),
             (Area::GpuTime, why) if !saw_gpu_time => (Extent::None, why),
             (Area::Runtime, why) if !saw_runtime => (Extent::None, why),

@@ -201,7 +201,7 @@ impl Report {
 
     /// `symbols` gains the names that the report's sites needed.
     pub fn new(trace: &Trace, symbols: &mut Symbols) -> Self {
-        let (all, ending) = (&trace.processes, trace.runs.ending());
+        let all = &trace.processes;
         let start = trace.life().map(|life| life.start);
         let first_work = all.iter().map(|process| process.active_span().start).min();
         let findings: Vec<_> =
@@ -227,10 +227,8 @@ impl Report {
                 .or(all.first().map(|process| &process.info.command))
                 .cloned()
                 .unwrap_or_default(),
-            exit: ending.and_then(|run| run.exit),
-            failed_rank: ending
-                .filter(|run| run.exit != Some(Exit::Code(0)))
-                .and_then(|run| Some(run.member.as_ref()?.rank)),
+            exit: trace.runs.exit(),
+            failed_rank: trace.runs.failure().and_then(|run| Some(run.member.as_ref()?.rank)),
             wall_ns: union(trace.lives().filter(|life| !life.is_empty())),
             startup_ns: first_work
                 .filter(|_| !is_part)

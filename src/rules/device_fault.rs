@@ -41,11 +41,15 @@ pub fn find(case: &mut Case) -> Option<()> {
         details,
         evidence: json!({ "call": call, "status": fault.status, "status_name": name, "launches": launches }),
         stack: suspects.first().and_then(|it| it.site.clone()).or(fault.site.clone()),
-        fix: case.cure(
+        fix: match fault.status {
+            702 => "The display's watchdog ended it. Split the kernel into shorter ones, or use a GPU with no display.".into(),
+            214 | 226 => "This may be the hardware's fault, or a bad access to another GPU. Check nvidia-smi -q and the kernel's log (dmesg).".into(),
+            810 | 911 => "The MPS server or another device ended the work. Check its log, and start the program again.".into(),
+            _ => case.cure(
             "Run under compute-sanitizer, built with -lineinfo, to find the faulting line.",
             "Run once with CUDA_LAUNCH_BLOCKING=1 to get the failing line. An index or a label out of range is the usual cause.",
             "Run under compute-sanitizer to find the faulting access.",
-        ),
+        )},
         subject: fault.status.to_string(),
         ..Finding::default()
     })

@@ -105,7 +105,8 @@ fn fix(failure: &Failure) -> String {
         NOT_INITIALIZED => "Call cuInit first. A child that was forked after CUDA started cannot use CUDA: spawn it instead.",
         101 => "Choose a device that exists: they are numbered from 0, after CUDA_VISIBLE_DEVICES.",
         INVALID_CONTEXT => "Make a context current on this thread first.",
-        209 | 222 => "Build the kernels for this GPU (nvcc -arch=native).",
+        98 | 209 => "Build the kernels for this GPU (nvcc -arch=native).",
+        222 => "Build the kernels for this GPU (nvcc -arch=native), or update the driver.",
         701 => "Use fewer threads in a block, or fewer registers (__launch_bounds__).",
         _ => "Correct the call's arguments.",
     });

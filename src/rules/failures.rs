@@ -111,8 +111,12 @@ pub fn missing_gpu(status: u32) -> Option<&'static str> {
         }
         46 => "The GPU is in use in exclusive mode, or unavailable. Check nvidia-smi.",
         100 => "No GPU is visible. Check nvidia-smi and CUDA_VISIBLE_DEVICES.",
-        802..=804 => {
-            "The driver's parts do not match or are not ready. Check nvidia-smi, and restart after a driver update."
+        802 => "A daemon of the driver's is not running, usually nvidia-fabricmanager. Start it.",
+        803 => {
+            "The driver's library and its kernel module do not match. Restart after a driver update, and check LD_LIBRARY_PATH."
+        }
+        804 => {
+            "This GPU cannot use the forward-compatibility libraries. Take their compat folder off the library path, or update the driver."
         }
         _ => return None,
     })

@@ -7,6 +7,7 @@ mod console_stall;
 mod debug_build;
 mod device_fault;
 mod device_leak;
+mod effort;
 mod failed_call;
 pub mod failures;
 mod gl_interop_stall;

@@ -2,7 +2,6 @@
 
 use super::{Finding, Severity};
 use crate::trace::model::{Calls, Trace};
-use crate::trace::run_record::Exit;
 use crate::units::Count;
 use cuwhy_format::api::Kind;
 use serde_json::json;
@@ -29,9 +28,7 @@ pub fn find(trace: &Trace) -> Option<Finding> {
     let unobserved = trace.runs.all.iter().flat_map(|run| &run.unobserved);
     let mut details: Vec<_> =
         unobserved.map(|it| format!("{} could not be observed: {}", it.program, it.why)).collect();
-    let failure =
-        trace.runs.ending().and_then(|run| run.exit).filter(|exit| *exit != Exit::Code(0));
-    let fix = if details.is_empty() && failure.is_some() {
+    let fix = if details.is_empty() && trace.runs.failure().is_some() {
         "The program failed first, so start from its own message."
     } else if details.is_empty() {
         "If it should use the GPU, look for a silent fall back to the CPU: a CPU-only build, a device option, or CUDA_VISIBLE_DEVICES."

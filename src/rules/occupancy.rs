@@ -4,10 +4,8 @@ use crate::trace::model::{Launches, Process};
 use serde::Serialize;
 
 const WARP_THREADS: u64 = 32;
-/// Each quarter of a multiprocessor has its own registers, given to a warp in units of this many.
-const QUARTERS: u64 = 4;
+/// A warp gets its registers in units of this many.
 const REGISTER_UNIT: u64 = 256;
-const SHARED_UNIT: u64 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -34,19 +32,23 @@ pub fn product(size: [u32; 3]) -> u64 {
 }
 
 pub fn of(launches: &Launches, process: &Process) -> Option<Occupancy> {
-    let (limits, shape) = (process.device(launches.device)?.limits?, launches.shape?);
+    let (device, shape) = (process.device(launches.device)?, launches.shape?);
+    let (limits, capability) = (device.limits?, device.compute_capability?);
+    // Each part of a multiprocessor has its own registers.
+    let parts = if capability == (6, 0) { 2 } else { 4 };
+    let shared_unit = if capability < (8, 0) { 256 } else { 128 };
     let build = launches.build.as_ref()?;
     let warps = product(shape.block).div_ceil(WARP_THREADS);
     let most_warps = u64::from(limits.threads) / WARP_THREADS;
     let by_size = most_warps.checked_div(warps)?.min(limits.blocks.into());
     let registers = (u64::from(build.registers?) * WARP_THREADS).next_multiple_of(REGISTER_UNIT);
-    let by_registers = (u64::from(limits.registers) / QUARTERS)
+    let by_registers = (u64::from(limits.registers) / parts)
         .checked_div(registers)
-        .map(|each| each * QUARTERS / warps);
+        .map(|each| each * parts / warps);
     let shared = [build.shared_bytes?, shape.dynamic_shared_bytes, limits.reserved_shared_bytes]
         .map(u64::from);
     let by_shared = u64::from(limits.shared_bytes)
-        .checked_div(shared.iter().sum::<u64>().next_multiple_of(SHARED_UNIT));
+        .checked_div(shared.iter().sum::<u64>().next_multiple_of(shared_unit));
     let bounds = [
         (Some(by_size), Limit::BlockSize),
         (by_registers, Limit::Registers),

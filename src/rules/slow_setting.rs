@@ -58,7 +58,6 @@ const SETTINGS: &[(&str, &str, Cost, &str)] = &[
         Cost::Unknown,
         "makes a fault hang until a debugger attaches",
     ),
-    ("CUDA_DEVICE_DEBUG", "1", Cost::Unknown, "turns on debugging of device code"),
 ];
 
 fn loss(case: &mut Case, cost: Cost) -> Option<Loss> {

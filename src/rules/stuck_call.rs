@@ -2,7 +2,6 @@
 
 use super::{Case, Finding, kernels};
 use crate::trace::model::{State, Thread};
-use crate::trace::run_record::Exit;
 use crate::units::Nanos;
 use cuwhy_format::api::Kind;
 use serde_json::json;
@@ -15,22 +14,18 @@ const LONGEST_SANE: Nanos = Nanos::millis(30_000);
 
 pub fn find(case: &mut Case) -> Option<()> {
     // Once one rank has failed, the others wait for it until they are killed.
-    let failure = case
-        .trace
-        .runs
-        .ending()
-        .filter(|run| run.member.is_some() && run.exit != Some(Exit::Code(0)));
+    let failure = case.trace.runs.failure().filter(|run| run.member.is_some());
     let failure =
         failure.and_then(|run| run.end()).filter(|_| case.process.state != State::Running);
     let end = case.trace.end_of(case.process)?.min(failure.unwrap_or(Nanos(u64::MAX)));
-    case.process.threads.iter().for_each(|(slot, thread)| _ = judge(case, *slot, thread, end));
+    case.process.threads.values().for_each(|thread| _ = judge(case, thread, end));
     Some(())
 }
 
-fn judge(case: &mut Case, slot: u64, thread: &Thread, end: Nanos) -> Option<()> {
+fn judge(case: &mut Case, thread: &Thread, end: Nanos) -> Option<()> {
     let (process, (function, since)) = (case.process, thread.in_flight.as_ref()?);
     // A thread that gives the GPU no work may be there to listen.
-    (function.kind != Kind::WaitRanks || thread.submissions.0 > 0).then_some(())?;
+    (function.kind != Kind::WaitRanks || thread.last_mark.submissions.0 > 0).then_some(())?;
     let longest =
         process.durations.iter().find(|(it, _)| it == function).and_then(|(_, it)| it.max);
     let elapsed = end - *since;
@@ -48,15 +43,13 @@ fn judge(case: &mut Case, slot: u64, thread: &Thread, end: Nanos) -> Option<()> 
     );
     let is_waiting = function.kind.is_wait()
         || matches!(function.kind, Kind::Copy(_) | Kind::Free(_) | Kind::Launch(_));
-    let own_calls =
-        process.calls.iter().filter(|it| it.slot == Some(slot) && it.function == *function);
     case.add(Finding {
         id: "stuck-call",
         summary: format!("Thread {} {verb} in {call} for {elapsed}", thread.id),
         details,
         evidence: json!({ "call": call, "thread": thread.id, "elapsed_ns": elapsed, "longest_ns": longest, "kernel": last }),
         at_stake: elapsed,
-        stack: own_calls.max_by_key(|it| it.measured).and_then(|it| it.site.clone()),
+        stack: thread.in_flight_site.clone(),
         fix: if function.kind == Kind::WaitRanks {
             "Look for the rank that is not in this call: cuwhy top shows where each one is."
         } else if is_waiting {

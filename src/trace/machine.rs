@@ -109,9 +109,7 @@ impl Gpu {
             .filter_map(|it| it.link)
             .max()
     }
-}
 
-impl Gpu {
     /// Two launchers watched it. The earlier one's readings stand for as long as they go.
     fn merge(&mut self, mut other: Self) {
         let start = |gpu: &Self| gpu.periods.first().map_or(Nanos(u64::MAX), |it| it.start_unix_ns);
@@ -133,7 +131,7 @@ impl Gpu {
 impl Machine {
     /// Takes in what another rank's launcher saw, on this host or another.
     pub fn merge(&mut self, other: Self) {
-        self.missing = self.missing.take().or(other.missing);
+        self.missing = self.missing.take().and(other.missing);
         self.driver = self.driver.take().or(other.driver);
         self.has_host_pids &= other.has_host_pids;
         for gpu in other.gpus {
@@ -150,8 +148,13 @@ impl Machine {
     /// its processes is then taken to be the newcomer that appeared closest to its start of CUDA.
     pub fn neighbours(&self, gpu: &Gpu, processes: &[&Process]) -> Vec<Neighbour> {
         let is_traced = |pid: &u32| processes.iter().any(|process| process.pid == u64::from(*pid));
-        let (ours, mut others): (Vec<_>, Vec<_>) =
-            gpu.users.iter().partition(|(pid, user)| user.is_ours || is_traced(pid));
+        // NVML puts the work of every client of MPS down to its server.
+        let is_mps =
+            |user: &User| user.name.as_ref().is_some_and(|it| it.starts_with("nvidia-cuda-mps"));
+        let (ours, mut others): (Vec<_>, Vec<_>) = gpu
+            .users
+            .iter()
+            .partition(|(pid, user)| user.is_ours || is_traced(pid) || is_mps(user));
         let pids_match = self.has_host_pids || !ours.is_empty();
         // A process can hold a context on a device that it gave no work.
         for process in processes.iter().filter(|_| !pids_match) {

@@ -16,6 +16,8 @@ pub struct Placement {
     /// By the number of the event that submitted the work.
     pub spans: FxHashMap<usize, Span>,
     queues: FxHashMap<u16, (u64, Vec<Pending>)>,
+    /// The number of the latest wait for an event.
+    last_event_wait: usize,
 }
 
 impl Placement {
@@ -50,12 +52,33 @@ impl Placement {
         }
     }
 
+    /// The trace does not say which event was awaited. Programs keep one frame ahead at most, so it
+    /// covers what came before the last such wait, and the rest too if that was over already.
+    pub fn finish_event(&mut self, number: usize, wait: &Span, has_blocked: bool) {
+        let since = std::mem::replace(&mut self.last_event_wait, number);
+        let pending = self.queues.values().flat_map(|(_, pending)| pending);
+        let older = pending.filter(|it| it.number < since).map(|it| self.spans[&it.number].end);
+        if has_blocked && older.max().is_none_or(|end| end <= wait.start) {
+            return self.finish(|_| true, wait.end, true);
+        }
+        let mut newer = Vec::new();
+        for (queue, (free, pending)) in &mut self.queues {
+            newer.extend(pending.extract_if(.., |it| it.number >= since).map(|it| (*queue, it)));
+            *free = pending.last().map_or((*free).min(wait.start), |it| self.spans[&it.number].end);
+        }
+        self.finish(|_| true, wait.end, has_blocked);
+        for (queue, Pending { number, ready }) in newer {
+            self.submit(number, queue, ready, length(&self.spans[&number]));
+        }
+    }
+
     pub fn is_settled(&self) -> bool {
         self.queues.values().all(|(_, pending)| pending.is_empty())
     }
 
     /// Leaves every span where it is.
     pub fn settle(&mut self) {
+        self.last_event_wait = 0;
         self.queues.values_mut().for_each(|(_, pending)| pending.clear());
     }
 }
@@ -70,6 +93,16 @@ mod tests {
         placement.submit(1, 1, 20, 100);
         placement.finish(|_| true, wait_ends, has_blocked);
         [0, 1].map(|number| placement.spans[&number].clone())
+    }
+
+    #[test]
+    fn a_wait_for_an_event_leaves_the_next_frame_running() {
+        let mut placement = Placement::default();
+        placement.submit(0, 1, 0, 150);
+        placement.finish_event(1, &(5..6), false);
+        placement.submit(2, 1, 10, 150);
+        placement.finish_event(3, &(20..100), true);
+        assert_eq!([&placement.spans[&0], &placement.spans[&2]], [&(0..100), &(100..250)]);
     }
 
     #[test]

@@ -72,7 +72,7 @@ pub fn read(path: &Path, context: &Context) -> Result<Process> {
     let mut events = Events::new(&mut blocks, &names, until)?;
     window.as_ref().inspect(|window| events.narrow(&window.onward()));
     let survey = timeline::survey(&mut events, &names, window.as_mut());
-    let run = context.runs.of(header.pid.get(), &names.process.host);
+    let run = context.runs.of(header.pid.get(), &names.process, last_seen);
     let busy_helpers = run.map_or(&[][..], |run| &run.busy_helpers_unix_ns);
     let idle = timeline::idle_spans(&contents.pauses, busy_helpers, &survey, &clock);
     let mut walked = timeline::walk(
@@ -220,6 +220,9 @@ fn settle_threads(
         thread.in_flight = in_flight
             .get(&number)
             .and_then(|(function, since)| Some((names.function(*function)?, *since)));
+        thread.in_flight_site = in_flight.get(&number).and_then(|(function, _)| {
+            Some(sites.heaviest_in(Some(number), sites.keys_of(*function), names)?.0)
+        });
         (number, thread)
     };
     unsettled.into_iter().map(settle).collect()

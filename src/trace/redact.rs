@@ -13,12 +13,11 @@ fn text(text: &str) -> String {
     format!("{kept}{}", file_name(text))
 }
 
+/// A name with spaces may be a title that the program gave itself, with its arguments in it.
 fn command(words: &mut Vec<String>) {
-    *words = Vec::from_iter(words.first().map(|program| {
-        // A program that sets its own title puts its arguments in its name.
-        let program = program.split(" -").next().unwrap_or(program);
-        file_name(program).split(' ').next().unwrap_or_default().into()
-    }));
+    let is_plain = |program: &&String| !program.contains(' ') || program.ends_with(".exe");
+    let program = words.first().filter(is_plain).map_or("program", |it| file_name(it));
+    *words = vec![program.into()];
 }
 
 /// A module and a source file keep their paths until their site has been found.
@@ -26,6 +25,9 @@ pub fn definition(mut definition: Definition) -> Definition {
     match &mut definition {
         Definition::Process(process) => command(&mut process.command),
         Definition::Library(path) => *path = file_name(path).into(),
+        Definition::Setting(_, ids) if ids.contains("GPU-") || ids.contains("MIG-") => {
+            *ids = "(GPU ids)".into()
+        }
         Definition::Setting(_, words)
         | Definition::Label(_, words)
         | Definition::Gap(Gap { why: words, .. })

@@ -119,16 +119,26 @@ impl Replay<'_> {
             let ready = event.start + event.ticks.min(ticks(SUBMISSION));
             placement.submit(number, event.queue, ready, ticks(time).min(1 << 46));
         }
-        if !matches!(step.kind, Kind::WaitDevice | Kind::WaitStream) || event.detail != Detail::None
-        {
-            return false;
-        }
+        let (end, has_blocked) = (step.end(), event.ticks >= ticks(BLOCKED));
         let context = |queue| self.names.queues.get(&queue).map(|it| it.context);
-        let is_awaited = |queue| match step.kind {
-            Kind::WaitStream => queue == event.queue,
-            _ => context(event.queue).is_none_or(|own| context(queue) == Some(own)),
+        let is_download =
+            event.detail.transfer().is_some_and(|(it, _)| it.direction == Direction::ToHost);
+        let blocks = || {
+            self.names.functions.get(&event.function).is_some_and(|it| !it.name.contains("Async"))
         };
-        placement.finish(is_awaited, step.end(), event.ticks >= ticks(BLOCKED));
+        match step.kind {
+            _ if matches!(event.detail, Detail::Failed(_)) => return false,
+            Kind::WaitDevice => {
+                let own = context(event.queue);
+                placement.finish(|queue| own.is_none() || context(queue) == own, end, has_blocked);
+            }
+            Kind::WaitStream => placement.finish(|queue| queue == event.queue, end, has_blocked),
+            Kind::Copy(_) if is_download && blocks() => {
+                placement.finish(|queue| queue == event.queue, end, has_blocked);
+            }
+            Kind::WaitEvent => placement.finish_event(number, &(event.start..end), has_blocked),
+            _ => return false,
+        }
         placement.is_settled()
     }
 

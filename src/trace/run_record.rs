@@ -80,6 +80,8 @@ pub struct Member {
     pub size: Option<u32>,
     /// The launcher's name for the job, if it gives one.
     pub job: Option<String>,
+    /// How often Slurm has requeued the job, and how often torchrun has restarted it since.
+    pub attempt: [u32; 2],
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -94,6 +96,8 @@ pub struct RunRecord {
     /// `None` while the program runs, as is `exit`.
     pub wall_ns: Option<Nanos>,
     pub exit: Option<Exit>,
+    /// When the launcher last wrote this, which shows that it lives.
+    pub saved_unix_ns: Nanos,
     pub unobserved: Vec<Unobserved>,
     pub machine: Option<Machine>,
     /// When descendants that do not call CUDA, such as data loaders, kept a core busy.
@@ -107,6 +111,8 @@ pub struct RunRecord {
 impl RunRecord {
     pub const FILE: &str = "run.json";
 
+    /// How often it is written while the program runs, for a report made meanwhile.
+    pub const SAVE_PERIOD: Nanos = Nanos::millis(2000);
     /// Where the ranks of a job keep theirs.
     pub const FOLDER: &str = "ranks";
 
@@ -123,6 +129,14 @@ impl RunRecord {
         let mut bytes = Vec::new();
         crate::files::open_regular(path)?.take(LARGEST_FILE).read_to_end(&mut bytes)?;
         serde_json::from_slice(&bytes).context("it is damaged")
+    }
+
+    pub fn is_going(&self) -> bool {
+        self.exit.is_none() && Nanos::now() - self.saved_unix_ns < Self::SAVE_PERIOD.times(3.0)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.exit.is_some_and(|exit| exit != Exit::Code(0))
     }
 
     pub fn end(&self) -> Option<Nanos> {

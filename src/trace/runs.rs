@@ -3,6 +3,7 @@
 use super::machine::Machine;
 use super::run_record::{Exit, Names, RunRecord};
 use crate::units::Nanos;
+use cuwhy_format::definition::Process;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -28,21 +29,35 @@ impl Runs {
         self.all.push(run);
     }
 
-    /// The run that a process descends from. Pids repeat from host to host.
-    pub fn of(&self, pid: u64, host: &str) -> Option<&RunRecord> {
-        let mut seen = self.by_pid.get(&pid).into_iter().flatten().map(|index| &self.all[*index]);
-        seen.find(|run| run.host == host).or(self.all.first().filter(|run| run.member.is_none()))
+    /// The run that a process descends from. Pids repeat from host to host, and over time.
+    pub fn of(&self, pid: u64, info: &Process, alive: Nanos) -> Option<&RunRecord> {
+        let seen = self.by_pid.get(&pid).into_iter().flatten().map(|index| &self.all[*index]);
+        let is_same_rank = |run: &RunRecord| run.member.as_ref().map(|it| it.rank) == info.rank;
+        seen.filter(|run| run.host == info.host && run.start_unix_ns <= alive)
+            .max_by_key(|run| (is_same_rank(run), run.start_unix_ns))
+            .or(self.all.first().filter(|run| run.member.is_none()))
     }
 
-    /// One that is still going has no length yet.
     pub fn spans(&self) -> impl Iterator<Item = Range<Nanos>> {
-        self.all.iter().map(|run| run.start_unix_ns..run.end().unwrap_or(run.start_unix_ns))
+        let seen = |run: &RunRecord| if run.is_going() { Nanos::now() } else { run.saved_unix_ns };
+        let end = move |run: &RunRecord| run.end().unwrap_or(seen(run)).max(run.start_unix_ns);
+        self.all.iter().map(move |run| run.start_unix_ns..end(run))
     }
 
-    /// The first failure, which the others usually follow from. Success takes them all.
-    pub fn ending(&self) -> Option<&RunRecord> {
-        let failed = self.all.iter().filter(|run| run.exit.is_some_and(|it| it != Exit::Code(0)));
-        let has_ended = self.all.iter().all(|run| run.exit.is_some());
-        failed.min_by_key(|run| run.end()).or(self.all.first().filter(|_| has_ended))
+    fn last_attempt(&self) -> impl Iterator<Item = &RunRecord> {
+        let attempt = |run: &RunRecord| run.member.as_ref().map(|it| it.attempt);
+        let last = self.all.iter().map(attempt).max();
+        self.all.iter().filter(move |run| Some(attempt(run)) == last)
+    }
+
+    /// The first, which the others usually follow from.
+    pub fn failure(&self) -> Option<&RunRecord> {
+        self.last_attempt().filter(|run| run.has_failed()).min_by_key(|run| run.end())
+    }
+
+    /// Success takes them all.
+    pub fn exit(&self) -> Option<Exit> {
+        let success = || self.last_attempt().map(|run| run.exit).reduce(Option::and)?;
+        self.failure().map_or_else(success, |run| run.exit)
     }
 }

@@ -65,6 +65,12 @@ impl Sites {
     }
 
     /// The site of most of these rows' time, and its share of that.
+    pub fn keys_of(&self, function: FunctionId) -> impl Iterator<Item = u64> {
+        let is_its =
+            move |key: &u64| RowKey::unpack(*key).is_some_and(|it| it.function == function);
+        self.0.keys().copied().filter(is_its)
+    }
+
     pub fn heaviest(
         &self,
         keys: impl Iterator<Item = u64>,

@@ -1,14 +1,9 @@
 //! The versions and hardware that a forum or a bug tracker asks for first.
 
 use super::screen::Screen;
-use crate::names::file_name;
+use crate::names::{file_name, joined};
 use crate::report::{Device, Report};
-use std::collections::{BTreeMap, BTreeSet};
-
-fn joined(parts: impl IntoIterator<Item = String>) -> Option<String> {
-    let parts: Vec<_> = parts.into_iter().collect();
-    (!parts.is_empty()).then(|| parts.join(", "))
-}
+use std::collections::BTreeMap;
 
 fn gpu(device: &Device) -> String {
     let parts = [
@@ -17,7 +12,7 @@ fn gpu(device: &Device) -> String {
         device.driver_model.filter(|it| *it != "linux").map(str::to_uppercase),
         device.link.map(|it| format!("PCIe {} x{}", it.generation, it.lanes)),
     ];
-    joined(parts.into_iter().flatten()).unwrap_or_default()
+    Vec::from_iter(parts.into_iter().flatten()).join(", ")
 }
 
 pub fn rows(report: &Report) -> [(&'static str, Option<String>); 11] {
@@ -26,16 +21,15 @@ pub fn rows(report: &Report) -> [(&'static str, Option<String>); 11] {
     report.devices.iter().for_each(|device| *gpus.entry(gpu(device)).or_default() += 1);
     let several = |(gpu, count)| if count > 1 { format!("{count} x {gpu}") } else { gpu };
     let facts = || report.kernels.iter().map(|kernel| &kernel.facts);
-    let distinct = |parts: &mut dyn Iterator<Item = String>| joined(BTreeSet::from_iter(parts));
     let settings = system.settings.iter().map(|(name, value)| format!("{name}={value}"));
     [
         ("GPU", joined(gpus.into_iter().map(several))),
         ("Driver", system.driver_release.clone()),
         ("Driver's CUDA version", system.driver.clone()),
         ("CUDA runtime", system.runtime.clone()),
-        ("Kernels built by toolkit", distinct(&mut facts().filter_map(|it| it.toolkit.clone()))),
-        ("Kernels built for", distinct(&mut facts().flat_map(|it| it.built_for.clone()).flatten())),
-        ("Libraries", distinct(&mut system.libraries.iter().map(|it| file_name(it).into()))),
+        ("Kernels built by toolkit", joined(facts().filter_map(|it| it.toolkit.clone()))),
+        ("Kernels built for", joined(facts().flat_map(|it| it.built_for.clone()).flatten())),
+        ("Libraries", joined(system.libraries.iter().map(|it| file_name(it).into()))),
         ("Settings", joined(settings).or(system.os.as_ref().map(|_| "none".into()))),
         ("OS", system.os.clone()),
         ("CPU", system.cpu.clone()),

@@ -72,7 +72,7 @@ fn a_program_with_a_profiler_of_its_own_keeps_its_records() {
     let lab = Lab::new();
     lab.library("course/cupti.c", "libcupti.so.13", "");
     let program = lab.program("course/cupti.c", "-l:libcupti.so.13");
-    for order in ["early", "late"] {
+    for order in ["early", "late", "backwards"] {
         lab.clear();
         let output = succeed(lab.launched_with(&["--gpu=exact"], &program).arg(order));
         assert_eq!(stdout(&output), "1 buffer\n");

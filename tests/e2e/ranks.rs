@@ -51,7 +51,9 @@ fn a_folder_takes_one_job_and_its_restarts() {
     let words = ["run", "-o", "trace", &lab.program("launches.c", "")];
     let first = "SLURM_PROCID=# SLURM_STEP_NUM_TASKS=2 SLURM_JOB_ID=7 SLURM_STEP_ID=0";
     the_report(&job(&lab, &ranks(2, first), &words));
-    for other in [first, "SLURM_PROCID=5 SLURM_JOB_ID=8 SLURM_STEP_ID=0", "LONE=1"] {
+    for other in
+        [first, "SLURM_PROCID=5 SLURM_JOB_ID=8 SLURM_STEP_ID=0 SLURM_RESTART_COUNT=1", "LONE=1"]
+    {
         for output in job(&lab, &ranks(2, other), &words) {
             assert_eq!(output.status.code(), Some(125));
             assert_contains!(stderr(&output), "already holds a trace");
@@ -71,8 +73,12 @@ fn nested_launchers_and_a_batch_script() {
     the_report(&job(&lab, &ranks(2, "RANK=0 WORLD_SIZE=2 SLURM_PROCID=#"), &words));
     assert_eq!(lab.report().launches(), 14);
     lab.clear();
-    let text = the_report(&job(&lab, &ranks(1, "SLURM_PROCID=0 SLURM_NTASKS=8"), &words));
-    assert!(!text.contains("lacks"), "{text}");
+    let text =
+        the_report(&job(&lab, &ranks(1, "SLURM_PROCID=0 SLURM_NTASKS=8 SLURM_JOB_ID=3"), &words));
+    assert!(
+        !text.contains("lacks") && std::fs::exists(lab.path("trace/run.json")).unwrap(),
+        "{text}"
+    );
 }
 
 #[test]
@@ -87,6 +93,24 @@ fn ranks_that_are_elsewhere_are_named_and_a_failure_is_the_jobs() {
         (&json!({"code": 1}), &json!(1))
     );
     assert_eq!(lab.report().coverage("processes"), "partial: of 4 ranks, the folder lacks 2-3");
+}
+
+#[test]
+fn a_job_that_lost_a_rank_does_not_take_one_from_the_next() {
+    let lab = Lab::new();
+    let program = lab.program("launches.c", "");
+    job(&lab, &ranks(1, "RANK=# WORLD_SIZE=2"), &["run", &program]);
+    let text = the_report(&job(&lab, &ranks(2, "RANK=# WORLD_SIZE=2"), &["run", &program]));
+    assert!(text.contains("2 ranks") && text.ends_with("job-2\n"), "{text}");
+}
+
+#[test]
+fn separate_tasks_of_different_lengths_have_no_straggler() {
+    let lab = Lab::new();
+    let script =
+        format!("{} plain $((20 + RANK / 2 * 60)) 10000", lab.program("course/scenes.c", ""));
+    job(&lab, &ranks(3, "RANK=# WORLD_SIZE=3"), &["run", "-o", "trace", "sh", "-c", &script]);
+    assert_eq!((lab.report().launches(), lab.report().has("straggler")), (120, false));
 }
 
 pub fn mpirun(lab: &Lab) -> (Command, String) {
@@ -125,7 +149,22 @@ mod mpi {
         }
         assert_eq!(lab.report().call("MPI_Allreduce")["count"], 160);
         assert!(mpi_job(&lab, "none").status.success());
-        assert!(!lab.report().has("straggler"));
+        // On a crowded machine all of them may wait, but none is named.
+        assert!(!stdout(&succeed(&mut lab.cuwhy(&["report", "trace"]))).contains("fell behind"));
+    }
+
+    #[test]
+    #[ignore = "needs Open MPI"]
+    fn several_slow_ranks_one_without_cuda_and_one_that_changes() {
+        let lab = Lab::new();
+        for (fault, words) in [
+            ("node", "Ranks 2-3 on "),
+            ("cpu", "Rank 2 never called CUDA"),
+            ("rotates", "No rank is slower"),
+        ] {
+            assert_contains!(stderr(&mpi_job(&lab, fault)), words);
+            assert!(lab.report().has("straggler"));
+        }
     }
 
     #[test]

@@ -35,6 +35,7 @@ fn redaction_leaves_no_host_path_or_argument_in_any_format() {
     for (folder, argument) in [("trace", "private-argument"), ("other", "private-other")] {
         let mut command = lab.cuwhy(&["run", "-o", folder, &program, "kernel", argument]);
         command.env("LD_LIBRARY_PATH", lab.path("private folder"));
+        command.env("CUDA_VISIBLE_DEVICES", "0,GPU-private");
         succeed(command.env("CUDA_INJECTION64_PATH", format!("/private {argument}/tool.so")));
     }
     fs::write(lab.path("trace/1-1.cuwhy"), "cuwhy: this trace is at /private-disk/1-1.cuwhy")

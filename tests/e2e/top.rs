@@ -53,6 +53,7 @@ fn a_hung_program_shows_its_call() {
     let thread = seen.entry("threads", "call", "cuCtxSynchronize");
     assert_eq!(thread["pid"], running.0.id());
     assert!(number(&thread["elapsed_ns"]) >= 2_000_000_000);
+    assert_contains!(seen.finding("stuck-call")["site"]["file"], "scenes.c");
     assert_eq!(seen["per_second"]["launches"], 0.0);
 }
 

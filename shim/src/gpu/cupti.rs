@@ -15,9 +15,8 @@ const COPY: u32 = 1;
 const CONCURRENT_KERNEL: u32 = 10;
 const PAGEABLE: u8 = 1;
 const FORCED: u32 = 1;
-const BUFFER_BYTES: usize = 1 << 20;
-/// So that a program which is killed, or is still running, has most of its records read.
-const FLUSH_MS: u32 = 500;
+/// CUPTI hands over only full buffers, and a program that is killed loses the last one.
+const BUFFER_BYTES: usize = 64 << 10;
 
 const KINDS: [u32; 2] = [CONCURRENT_KERNEL, COPY];
 
@@ -82,7 +81,6 @@ pub fn start() -> Result<(), &'static str> {
     for kind in KINDS {
         call(c"cuptiActivityEnable", [kind as usize, 0, 0])?;
     }
-    let _optional = call(c"cuptiActivityFlushPeriod", [FLUSH_MS as usize, 0, 0]);
     let flush = library.symbol(c"cuptiActivityFlushAll").ok_or(MISSING)?;
     live::get().inspect(|live| live.gpu.cupti_flush.set(flush as u64));
     Ok(())

@@ -21,6 +21,8 @@ use table::{Column, Table};
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 const LONGEST_HOST: usize = 64;
+/// An export that is interrupted leaves one behind.
+const DRAFT: &str = ".cuwhy-draft-";
 
 struct Place<'a> {
     root: &'a Path,
@@ -81,14 +83,15 @@ fn write_process(
 /// The folder appears whole or not at all, so that no query sums a part of it.
 pub fn write(trace: &Trace, symbols: Symbols, folder: &Path) -> Result<()> {
     let cannot = || format!("cannot write to {}", folder.display());
-    ensure!(
-        !folder.exists() || fs::read_dir(folder).with_context(cannot)?.next().is_none(),
-        "{} is not empty: choose another folder, or remove it",
-        folder.display()
-    );
     make_folder(folder, true, true).with_context(cannot)?;
-    let draft = tempfile::tempdir_in(folder).map_err(|it| std::io::Error::from(it.kind()));
-    let draft = draft.with_context(cannot)?;
+    for entry in fs::read_dir(folder).with_context(cannot)? {
+        let entry = entry?;
+        let is_draft = entry.file_name().to_string_lossy().starts_with(DRAFT);
+        ensure!(is_draft, "{} is not empty: choose another folder, or remove it", folder.display());
+        fs::remove_dir_all(entry.path()).with_context(cannot)?;
+    }
+    let draft = tempfile::TempDir::with_prefix_in(DRAFT, folder);
+    let draft = draft.map_err(|it| std::io::Error::from(it.kind())).with_context(cannot)?;
     let (progress, portions) =
         (Progress::new("exporting", trace.events()), Portion::maker(trace, symbols));
     let numbers = Vec::from_iter(0..trace.processes.len());

@@ -10,7 +10,7 @@ use super::runs::Runs;
 use crate::units::Nanos;
 use cuwhy_format::definition::Device;
 pub use process::*;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 pub use thread::*;
 pub use work::*;
@@ -39,8 +39,22 @@ impl Trace {
         self.processes.iter().map(|process| process.timeline.events.0).sum()
     }
 
+    /// Those that were launched, or whose numbers lie among the others', and left no trace.
+    pub fn ranks_without_cuda(&self) -> BTreeSet<u32> {
+        let seen: BTreeSet<_> = self.processes.iter().filter_map(|it| it.info.rank).collect();
+        let launched = self.runs.all.iter().filter_map(|run| Some(run.member.as_ref()?.rank));
+        // With launchers of their own, the rest are on other hosts.
+        let is_lone = self.runs.all.iter().any(|run| run.member.is_none());
+        let among =
+            (0..seen.last().copied().unwrap_or(0)).take(if is_lone { 2 * seen.len() } else { 0 });
+        launched
+            .chain(among)
+            .filter(|rank| !seen.contains(rank) && self.unreadable.is_empty())
+            .collect()
+    }
+
     pub fn run_of(&self, process: &Process) -> Option<&RunRecord> {
-        self.runs.of(process.pid, &process.info.host)
+        self.runs.of(process.pid, &process.info, process.active_span().end)
     }
 
     /// When the process ended, or now. Only the launcher knows when a killed process died.

@@ -64,6 +64,8 @@ pub struct Thread {
     pub prefers_stderr: Option<bool>,
     pub console_site: Option<Stack>,
     pub in_flight: Option<(Arc<Function>, Nanos)>,
+    /// Where that function is mostly called from.
+    pub in_flight_site: Option<Stack>,
     /// Running totals over the whole run, in order.
     pub marks: Vec<Mark>,
     /// The same at its end.

@@ -10,13 +10,16 @@ int main(int count, char **words) {
     const char *fault = rank == atoi(words[2]) ? words[1] : "";
     MPI_Barrier(MPI_COMM_WORLD);
     if (!strcmp(words[1], "no-cuda")) return MPI_Finalize();
-    start_gpu();
+    if (!strcmp(words[1], "rotates")) fault = "";
+    if (!strcmp(words[1], "node") && rank == 3) fault = "node";
+    int has_gpu = strcmp(fault, "cpu");
+    if (has_gpu) start_gpu();
     MPI_Barrier(MPI_COMM_WORLD);
     int steps = strcmp(words[1], "pause") ? 40 : 6;
     for (int step = 0; step < steps; step++) {
-        OK(launch_busy(strcmp(fault, "kernel") ? 10000 : 40000, 0));
-        OK(cuCtxSynchronize());
-        if (!strcmp(fault, "host")) usleep(30000);
+        if (has_gpu) OK(launch_busy(strcmp(fault, "kernel") ? 10000 : 40000, 0) || cuCtxSynchronize());
+        if (!strcmp(fault, "host") || !strcmp(fault, "node") || !has_gpu) usleep(30000);
+        if (!strcmp(words[1], "rotates") && step % size == rank) usleep(50000);
         if (!strcmp(fault, "pause")) usleep(300000);
         if (!strcmp(fault, "crash") && step == 20) abort();
         OK(MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD));

@@ -291,7 +291,7 @@ pub mod status {
 
     /// Whether the status poisons the context, so that every later call repeats it.
     pub fn is_sticky(status: u32) -> bool {
-        matches!(status, 214 | 226 | 700 | 702 | 710 | 714..=719 | 721)
+        matches!(status, 214 | 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911)
     }
 
     pub fn name(layer: super::Layer, status: u32) -> Option<&'static str> {
