@@ -1,6 +1,6 @@
 //! Finds and loads CUPTI.
 
-use super::{exports, module};
+use super::{exports, module, start};
 use crate::{cold, driver};
 use cuwhy_format::libraries::{self, Role};
 use std::ffi::{CStr, CString, c_void};
@@ -48,6 +48,7 @@ fn candidates(newest_major: u32) -> Vec<CString> {
 }
 
 pub fn open() -> Option<Library> {
+    start::has_libdl().then_some(())?;
     let newest_major = driver::version()? / 1000;
     let paths = cold::with(|_| Some(candidates(newest_major)))?;
     // Outside the cold section, which has to be free to examine what is loaded.
@@ -56,8 +57,7 @@ pub fn open() -> Option<Library> {
         let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_NODELETE) };
         (!handle.is_null()).then_some(Library(handle))
     });
-    // SAFETY: it has no preconditions. The program must not find our failures there.
-    unsafe { libc::dlerror() };
+    exports::forget_failure();
     cold::with(|_| {
         drop(paths);
         library

@@ -36,7 +36,14 @@ impl Next {
     #[inline(never)]
     fn find(&self) -> usize {
         let _errno = thread::SavedErrno::now();
-        let address = look_up(libc::RTLD_NEXT, self.name);
+        // A write this early can come from an allocator that is starting, and before glibc 2.34
+        // `dlsym` would enter it again.
+        let is_write = self.name.to_bytes().starts_with(b"write");
+        let address = if is_write {
+            search_modules(true, self.name)
+        } else {
+            look_up(libc::RTLD_NEXT, self.name)
+        };
         self.address.store(address, Ordering::Relaxed);
         address
     }
@@ -51,30 +58,46 @@ static VFORK: Next = Next::new(c"vfork");
 /// Looks everything up now, so that no signal handler has to.
 pub fn find_next_definitions() {
     for next in [&DLSYM, &DLADDR, &WRITE, &WRITEV, &VFORK] {
-        next.get();
+        next.address.store(look_up(libc::RTLD_NEXT, next.name), Ordering::Relaxed);
     }
 }
 
 /// The C library's own `dlsym`, called from the shim.
 pub fn look_up(handle: *mut c_void, name: &CStr) -> usize {
     static LIBC_DLSYM: AtomicUsize = AtomicUsize::new(0);
+    if !start::has_libdl() {
+        return search_modules(handle == libc::RTLD_NEXT, name);
+    }
     let mut dlsym = LIBC_DLSYM.load(Ordering::Relaxed);
     if dlsym == 0 {
-        dlsym = if start::is_glibc() {
-            // SAFETY: both strings are C strings.
-            unsafe {
-                libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), OLDEST_GLIBC.as_ptr()).addr()
-            }
-        } else {
-            let is_it = |export: &Export| {
-                export.name == b"dlsym" && !module::own_span().contains(&export.address)
-            };
-            module::find(|module| Some(module.exports().find(is_it)?.address)).unwrap_or(0)
+        // SAFETY: both strings are C strings.
+        dlsym = unsafe {
+            libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), OLDEST_GLIBC.as_ptr()).addr()
         };
         LIBC_DLSYM.store(dlsym, Ordering::Relaxed);
     }
     // SAFETY: it is `dlsym`. The black box prevents a tail call, which would change `RTLD_NEXT`.
     std::hint::black_box(unsafe { transmute::<usize, Dlsym>(dlsym)(handle, name.as_ptr()).addr() })
+}
+
+fn search_modules(only_after_shim: bool, name: &CStr) -> usize {
+    let mut is_skipping = only_after_shim;
+    module::find(|module| {
+        if is_skipping {
+            is_skipping = !module.span().contains(&module::own_span().start);
+            return None;
+        }
+        Some(module.functions_and_data().find(|export| export.name == name.to_bytes())?.address)
+    })
+    .unwrap_or(0)
+}
+
+/// The program must not find our failures in `dlerror`.
+pub fn forget_failure() {
+    if start::has_libdl() {
+        // SAFETY: it has no preconditions.
+        unsafe { libc::dlerror() };
+    }
 }
 
 /// Returns once no other thread is inside `dlopen`, and leaves `dlerror` as it was.
@@ -99,7 +122,14 @@ extern "C" fn before_dlsym(_: *mut c_void, name: *const c_char) -> usize {
     if live::get().is_some() && is_cuda() {
         loader::examine_new_modules(Moment::Later);
     }
-    DLSYM.get()
+    // A program without libdl comes here if it probes for `dlsym` with a weak reference.
+    extern "C" fn find_nothing() -> usize {
+        0
+    }
+    match DLSYM.get() {
+        0 => (find_nothing as *const ()).addr(),
+        dlsym => dlsym,
+    }
 }
 
 extern "C" fn before_vfork() -> usize {
@@ -119,10 +149,11 @@ forward_after!(vfork, before_vfork);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dladdr(address: *const c_void, info: *mut Dl_info) -> c_int {
     type Dladdr = unsafe extern "C" fn(usize, *mut Dl_info) -> c_int;
+    let next @ 1.. = DLADDR.get() else { return 0 };
     let real = hooks::behind(address.addr());
     // SAFETY: it is `dladdr`, with the caller's own pointer.
     unsafe {
-        let found = transmute::<usize, Dladdr>(DLADDR.get())(real.unwrap_or(address.addr()), info);
+        let found = transmute::<usize, Dladdr>(next)(real.unwrap_or(address.addr()), info);
         if real.is_some() && found != 0 {
             let is_it = |export: &Export| export.address == address.addr();
             if let Some(name) =

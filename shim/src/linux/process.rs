@@ -5,6 +5,15 @@ use cuwhy_format::definition::text;
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
 
+// Before 2.25, glibc remembers the id, and gives the parent's to the child of a raw `clone`. So
+// inside the shim, `std::process::id` included, `getpid` asks the kernel.
+std::arch::global_asm!(".globl getpid", ".hidden getpid", ".set getpid, {}", sym uncached_id);
+
+extern "C" fn uncached_id() -> libc::pid_t {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::syscall(libc::SYS_getpid) as libc::pid_t }
+}
+
 pub fn host_and_system() -> (String, String) {
     let mut names = MaybeUninit::<libc::utsname>::zeroed();
     // SAFETY: the pointer is valid, and zeros are a valid `utsname`.

@@ -4,7 +4,7 @@ use super::loader::{self, Moment};
 use super::{exports, module, stdio, thread};
 use crate::cpu::{is_linked, tls};
 use crate::{cold, live, settings};
-use std::ffi::c_char;
+use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 #[used]
@@ -17,11 +17,24 @@ static DESTRUCTOR: extern "C" fn() = on_exit;
 
 unsafe extern "C" {
     static environ: *const *const c_char;
+    /// What `pthread_atfork` calls. That name can lead to libpthread, which the program may lack.
+    fn __register_atfork(
+        before: extern "C" fn(),
+        in_parent: extern "C" fn(),
+        in_child: extern "C" fn(),
+        owner: *mut c_void,
+    ) -> c_int;
 }
 
 /// Under any other C library the shim only forwards.
-pub fn is_glibc() -> bool {
+fn is_glibc() -> bool {
     is_linked!("gnu_get_libc_version")
+}
+
+/// Whether `dlopen`, `dlvsym` and `dlerror` may be called. Before 2.34, glibc keeps them in a
+/// library that the shim leaves to the program to load.
+pub fn has_libdl() -> bool {
+    is_glibc() && is_linked!("dlvsym")
 }
 
 /// Runs before the first library's constructors, and again whenever one has been loaded.
@@ -45,7 +58,7 @@ fn start() -> Option<()> {
     claim_load_notices()?;
     live::create()?;
     // SAFETY: the handlers live as long as the process. Being first, ours is the last to lock.
-    unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+    unsafe { __register_atfork(before_fork, in_parent, in_child, std::ptr::null_mut()) };
     cold::with(|shared| {
         stdio::hook(shared);
         Some(())

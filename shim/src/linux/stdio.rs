@@ -53,8 +53,7 @@ pub fn hook(shared: &mut Shared) {
         })
     };
     if real == 0 || TABLES.iter().filter_map(replace).count() < TABLES.len() {
-        // SAFETY: it has no preconditions. The program must not find our failure there.
-        unsafe { libc::dlerror() };
+        exports::forget_failure();
         shared.note_gap(Area::Console, "this C library's stdio is not recognised".into());
     }
 }

@@ -65,7 +65,8 @@ impl Undisturbed {
             libc::sigfillset(all.as_mut_ptr());
             // A sandbox that emulates system calls through SIGSYS kills a thread that blocks it.
             libc::sigdelset(all.as_mut_ptr(), libc::SIGSYS);
-            libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), saved.signals.as_mut_ptr());
+            // On Linux this is `pthread_sigmask`, which glibc kept in libpthread before 2.32.
+            libc::sigprocmask(libc::SIG_BLOCK, all.as_ptr(), saved.signals.as_mut_ptr());
             pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut saved.cancellation);
         }
         saved
@@ -77,7 +78,7 @@ impl Drop for Undisturbed {
         // SAFETY: these put back what `begin` saved.
         unsafe {
             pthread_setcancelstate(self.cancellation, &mut 0);
-            libc::pthread_sigmask(libc::SIG_SETMASK, self.signals.as_ptr(), std::ptr::null_mut());
+            libc::sigprocmask(libc::SIG_SETMASK, self.signals.as_ptr(), std::ptr::null_mut());
         }
     }
 }
