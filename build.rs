@@ -12,8 +12,10 @@ use std::{env, fs};
 const FILES: [(&str, [&str; 2]); 3] = [
     ("shim", ["libcuwhy_shim.so", "cuwhy_shim.dll"]),
     ("driver", ["libcuwhy_simulated_driver.so", "cuwhy_simulated_driver.dll"]),
-    ("apps", ["cuwhy-test-apps", "cuwhy-test-apps.exe"]),
+    ("apps", ["examples/cuwhy-test-apps", "examples/cuwhy-test-apps.exe"]),
 ];
+
+const PARTS_OF_GLIBC: [&str; 3] = ["ld-linux", "libdl.so", "libpthread.so"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     for path in ["shim", "test-apps", "Cargo.toml", "Cargo.lock"] {
@@ -38,6 +40,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .args(["build", "--profile=embedded", "--target", &target, "--target-dir"])
         .arg(&build)
         .args(["-p", "cuwhy-shim", "-p", "cuwhy-simulated-driver", "-p", "cuwhy-test-apps"])
+        .args(["--lib", "--examples"])
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .env_remove("CARGO_BUILD_BUILD_DIR")
         .status()?;
@@ -61,7 +64,9 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 /// A musl program inherits `LD_PRELOAD` too, and dies if the library needs anything of glibc's
-/// that musl lacks. So every import becomes weak, and the C library the only dependency.
+/// that musl lacks. So every import becomes weak, and the C library the only dependency. That
+/// also keeps an old glibc's libpthread, with its signal handlers, out of a program that has none.
+/// There an import of libdl's or libpthread's is null: `scripts/release` refuses any that is new.
 fn loosen_imports(file: &mut [u8]) -> Result<(), Box<dyn Error>> {
     let original = file.to_vec();
     let data = original.as_slice();
@@ -80,15 +85,33 @@ fn loosen_imports(file: &mut [u8]) -> Result<(), Box<dyn Error>> {
         .find_map(|section| section.dynamic(LE, data).transpose())
         .ok_or("the shim has no dynamic section")??;
     let strings = sections.strings(LE, data, link)?;
-    let needed = |start: &'static [u8]| {
-        dynamic.iter().find(move |entry| {
-            entry.d_tag(LE) == elf::DT_NEEDED
-                && entry.string(LE, strings).is_ok_and(|name| name.starts_with(start))
-        })
+    let needed = || dynamic.iter().filter(|entry| entry.d_tag(LE) == elf::DT_NEEDED);
+    let libc = needed()
+        .find(|entry| entry.string(LE, strings).is_ok_and(|name| name.starts_with(b"libc.so")))
+        .ok_or("the shim does not need the C library")?;
+    let libc = u32::try_from(libc.d_val(LE))?.to_le_bytes();
+    let is_part = |name: &[u8]| PARTS_OF_GLIBC.iter().any(|part| name.starts_with(part.as_bytes()));
+    let mut write = |field: *const u8, bytes: &[u8]| {
+        file[offset_of(field)..][..bytes.len()].copy_from_slice(bytes);
     };
-    if let (Some(linker), Some(libc)) = (needed(b"ld-linux"), needed(b"libc.so")) {
-        let value = offset_of((&raw const linker.d_val).cast());
-        file[value..value + 8].copy_from_slice(&libc.d_val(LE).to_le_bytes());
+    for entry in needed().filter(|entry| entry.string(LE, strings).is_ok_and(is_part)) {
+        write((&raw const entry.d_val).cast(), &libc);
+    }
+
+    // The dynamic linker aborts if versions are asked of a file that is not loaded, and before 2.30
+    // if a versioned symbol is not in the file that was asked. So those imports lose their versions.
+    let (mut needs, _) = sections.gnu_verneed(LE, data)?.ok_or("the shim needs no version")?;
+    let (uses, _) = sections.gnu_versym(LE, data)?.ok_or("the shim uses no version")?;
+    while let Some((need, mut versions)) = needs.next()? {
+        if !is_part(need.file(LE, strings)?) {
+            continue;
+        }
+        write((&raw const need.vn_file).cast(), &libc);
+        while let Some(version) = versions.next()? {
+            for used in uses.iter().filter(|used| used.0.get(LE).0 == version.vna_other.get(LE).0) {
+                write((&raw const used.0).cast(), &elf::VER_NDX_GLOBAL.0.to_le_bytes());
+            }
+        }
     }
     Ok(())
 }
