@@ -318,6 +318,7 @@ def main() -> None:
         BANNER
         + statuses(folders, "DRIVER", "cuda.h", "CUDA_ERROR_")
         + statuses(folders, "RUNTIME", "driver_types.h", "cudaError")
+        + statuses(folders, "ATTRIBUTES", "cuda.h", "CU_DEVICE_ATTRIBUTE_")
     )
 
 

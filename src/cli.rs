@@ -1,6 +1,7 @@
 //! The command line.
 
 use clap::builder::PossibleValuesParser;
+use clap::error::ContextKind;
 use clap::{Args, Parser, Subcommand};
 use cuwhy::launch::Recording;
 use cuwhy::report::Reading;
@@ -10,8 +11,21 @@ use cuwhy::view::Format;
 use cuwhy::{export, prove};
 use cuwhy_format::settings;
 use cuwhy_test_catalog::APPS;
-use std::ffi::OsString;
-use std::path::PathBuf;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+const RUNNING: &str =
+    "All that follows CMD goes to it. While it runs, cuwhy top DIR and cuwhy report DIR work too.";
+const BUDGET: &str = r#"A budget, in which every key is optional:
+
+  allow = ["hot-query"]
+  fail_on = "warning"
+  tolerance = "5%"
+  max_failures = 0
+  max_console_share = "2%"
+  calls = { cudaDeviceReset = 0 }
+  calls_per_frame = { cudaMalloc = 0 }
+  frames = { p50 = "16ms", p99 = "30ms", worst = "100ms" }"#;
 
 #[derive(Parser)]
 #[command(version, about, after_help = "Start with:  cuwhy run -- ./your-program")]
@@ -23,6 +37,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Verb {
     /// Record a program and its children, and print the report on stderr
+    #[command(after_help = RUNNING)]
     Run {
         /// The folder for the trace [default: cuwhy-PROGRAM-DATE-TIME]
         #[arg(short, long, value_name = "DIR", env = settings::DIR)]
@@ -63,6 +78,7 @@ pub enum Verb {
         command: Vec<OsString>,
     },
     /// Gate CI on a trace: exit 0 if it passed, 1 if it failed, and 2 if it could not be judged
+    #[command(after_help = BUDGET)]
     Check(Gate),
     /// Show the last few seconds of a program that is running or hung, live
     Top(Top),
@@ -131,11 +147,24 @@ pub enum Verb {
 
 #[derive(Args)]
 pub struct Output {
-    #[arg(long, value_enum, default_value_t)]
-    pub format: Format,
+    /// [default: as the file's name ends, or text]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
     /// Write to this file, not to stdout
     #[arg(short = 'o', long = "output", value_name = "FILE")]
     pub file: Option<PathBuf>,
+}
+
+impl Output {
+    pub fn format(&self) -> Format {
+        let ending = self.file.as_deref().and_then(Path::extension).map(OsStr::to_ascii_lowercase);
+        self.format.unwrap_or(match ending.as_deref().and_then(OsStr::to_str) {
+            Some("json") => Format::Json,
+            Some("md") => Format::Markdown,
+            Some("html" | "htm") => Format::Html,
+            _ => Format::Text,
+        })
+    }
 }
 
 #[derive(Args)]
@@ -187,5 +216,15 @@ pub fn one_line(error: &clap::Error) -> String {
         .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
     let words: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
     let line = words.join(" ").replace(" tip:", ";");
-    format!("{} (see --help)", line.trim_start_matches("error: "))
+    let line = line.trim_start_matches("error: ");
+    let given = |kind| error.get(kind).map(ToString::to_string);
+    if let Some(program) =
+        given(ContextKind::InvalidSubcommand).filter(|it| Path::new(it).is_file())
+    {
+        return format!("to record a program, write: cuwhy run -- {program}");
+    }
+    // Its advice to put the option after -- would run the option as the program.
+    let line = line.split_once("; to pass '").map_or(line, |(mistake, _)| mistake);
+    let is_format = given(ContextKind::InvalidArg).is_some_and(|it| it == "--format");
+    format!("{line}{} (see --help)", if is_format { "; cuwhy report takes it" } else { "" })
 }

@@ -56,6 +56,10 @@ pub fn run(output: Option<PathBuf>, recording: &Recording, words: &[OsString]) -
     let (exit, path) = (recorded.exit, folder.path());
     // Whatever becomes of the report, the status is the program's.
     match folder.duty(exit) {
+        Duty::Report(_) if recorded.has_only_started_others(&folder) => say(&format!(
+            "the command has ended with no CUDA call yet, and what it started is still running. Later: cuwhy report {}",
+            path.display()
+        )),
         Duty::Report(_turn) => match Report::of_run(recorded, &folder, &recording.symbols) {
             Ok(report) => drop(show(&report, Format::Text, Some(path), io::stderr())),
             Err(error) => say(&format!("{error:#}")),
@@ -71,9 +75,9 @@ pub fn run(output: Option<PathBuf>, recording: &Recording, words: &[OsString]) -
 
 fn deliver(result: &impl Viewable, output: &Output, trace: Option<&Path>) -> Result<()> {
     let Some(path) = &output.file else {
-        return Ok(show(result, output.format, trace, io::stdout())?);
+        return Ok(show(result, output.format(), trace, io::stdout())?);
     };
-    show(result, output.format, trace, create(path)?)
+    show(result, output.format(), trace, create(path)?)
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
@@ -83,14 +87,14 @@ fn reader_for(format: Format) -> fn(&Path, &Reading) -> Result<Report> {
 
 pub fn report(path: &Path, reading: &Reading, output: &Output) -> Result<()> {
     deliver(
-        &reader_for(output.format)(path, reading)?,
+        &reader_for(output.format())(path, reading)?,
         output,
         Some(path).filter(|_| !reading.redact),
     )
 }
 
 pub fn compare(paths: [&Path; 2], reading: &Reading, output: &Output) -> Result<()> {
-    let reports = Report::read_all(&paths, reading, reader_for(output.format))?;
+    let reports = Report::read_all(&paths, reading, reader_for(output.format()))?;
     for (report, path) in reports.iter().zip(paths) {
         let path = path.display();
         ensure!(
@@ -105,13 +109,13 @@ pub fn compare(paths: [&Path; 2], reading: &Reading, output: &Output) -> Result<
 pub fn prove(words: &[OsString], options: &prove::Options, output: &Output) -> Result<()> {
     // Before the runs, so that a mistyped path does not lose them.
     let file = output.file.as_deref().map(create).transpose()?;
-    let keeps_stdout = matches!(output.format, Format::Json | Format::Html)
+    let keeps_stdout = matches!(output.format(), Format::Json | Format::Html)
         && file.is_none()
         && !io::stdout().is_terminal();
     let proof = prove::run(words, options, keeps_stdout, say)?;
     Ok(match file {
-        Some(file) => show(&proof, output.format, None, file),
-        None => show(&proof, output.format, None, io::stdout()),
+        Some(file) => show(&proof, output.format(), None, file),
+        None => show(&proof, output.format(), None, io::stdout()),
     }?)
 }
 
@@ -131,6 +135,7 @@ pub fn check(gate: &Gate) -> Result<ExitCode> {
             name: "the input can be read".into(),
             verdict: Verdict::Unjudged(format!("{error:#}")),
             time: None,
+            remark: None,
         };
         Suite { name: "check".into(), checks: vec![check] }
     };

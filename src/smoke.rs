@@ -75,7 +75,7 @@ pub fn run(has_gpu: bool, to: &mut impl Write) -> Result<Suite> {
             verify(app, cured, has_gpu, |why| drop(writeln!(to, "again     {name}: {why}")));
         let verdict =
             result.map_or_else(|error| Verdict::Failed(format!("{error:#}")), |()| Verdict::Passed);
-        let check = Check { name, verdict, time: Some(start.elapsed()) };
+        let check = Check { name, verdict, time: Some(start.elapsed()), remark: None };
         writeln!(to, "{check}")?;
         checks.push(check);
     }

@@ -17,6 +17,8 @@ pub struct Check {
     pub name: String,
     pub verdict: Verdict,
     pub time: Option<Duration>,
+    /// What a pass should not hide.
+    pub remark: Option<String>,
 }
 
 pub struct Suite {
@@ -28,7 +30,10 @@ impl fmt::Display for Check {
     fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
         let name = plain(&self.name);
         match &self.verdict {
-            Verdict::Passed => write!(to, "ok        {name}"),
+            Verdict::Passed => match &self.remark {
+                Some(remark) => write!(to, "ok        {name} ({remark})"),
+                None => write!(to, "ok        {name}"),
+            },
             Verdict::Failed(why) => write!(to, "FAILED    {name}: {}", plain(why)),
             Verdict::Unjudged(why) => write!(to, "UNJUDGED  {name}: {}", plain(why)),
         }

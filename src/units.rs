@@ -172,7 +172,8 @@ pub fn parse_share(text: &str) -> Result<f64, &'static str> {
 
 /// Two or three significant digits, in the largest unit that gives at least 1.
 fn scaled(value: u64, units: &[(f64, &str)], to: &mut fmt::Formatter) -> fmt::Result {
-    let (size, unit) = units.iter().rfind(|(size, _)| value as f64 >= *size).unwrap_or(&units[0]);
+    let (size, unit) =
+        units.iter().rfind(|(size, _)| value as f64 >= *size * 0.9995).unwrap_or(&units[0]);
     let value = value as f64 / size;
     write!(to, "{value:.*} {unit}", usize::from(value < 9.95 && *size > 1.0))
 }
@@ -240,8 +241,8 @@ mod tests {
     fn figures_read_as_people_write_them() {
         assert_eq!(Count(1_002_003).to_string(), "1,002,003");
         assert_eq!(
-            [0, 734_000, 7_300_000_000].map(|ns| Nanos(ns).to_string()),
-            ["0 ns", "734 µs", "7.3 s"]
+            [0, 734_000, 999_700, 7_300_000_000].map(|ns| Nanos(ns).to_string()),
+            ["0 ns", "734 µs", "1.0 ms", "7.3 s"]
         );
         assert_eq!(ranges([0, 1, 2, 3, 7]), "0-3, 7");
         assert_eq!([0.0001, 0.004, 0.8].map(percent), ["under 0.1%", "0.4%", "80%"]);

@@ -3,7 +3,8 @@
 mod budget;
 
 use crate::compare::{self, Comparison};
-use crate::report::{Extent, Report};
+use crate::names::joined;
+use crate::report::{Extent, Finding, Frames, Report};
 use crate::rules::Severity;
 use crate::suite::{Check, Suite, Verdict};
 use crate::units::{Count, Delta, Nanos, percent};
@@ -25,7 +26,7 @@ fn check(name: String, outcome: Result<Outcome, String>, missing: Option<String>
         (Err(why), _) | (_, Some(why)) => Verdict::Unjudged(why),
         (Ok((_, true)), None) => Verdict::Passed,
     };
-    Check { name, verdict, time: None }
+    Check { name, verdict, time: None, remark: None }
 }
 
 fn missing(report: &Report, areas: &[Area]) -> Option<String> {
@@ -50,11 +51,22 @@ fn findings(report: &Report, budget: &Budget) -> Check {
         .filter(|it| it.severity < worst_allowed && !budget.allow.contains(&it.id));
     let found: Vec<_> = serious.map(|it| format!("{} [{}]", it.summary, it.id)).collect();
     let unread = report.unreadable.then(|| missing(report, &[Area::Processes])).flatten();
-    let crash = report
-        .exit
-        .filter(|exit| exit.is_crash())
-        .map(|exit| format!("the program was killed by {exit}"));
-    check(name.into(), Ok((found.join("; "), found.is_empty())), unread.or(crash))
+    // A server is ended by a signal or by Ctrl-C, and has done its work all the same.
+    let ending = report.exit.filter(|exit| exit.is_failure()).map(|exit| {
+        format!(
+            "the program {} {exit}",
+            if exit.is_crash() { "was killed by" } else { "ended with" }
+        )
+    });
+    let is_ungated = |it: &&Finding| {
+        it.severity == Severity::Warning
+            && !budget.fails_on_warnings
+            && !budget.allow.contains(&it.id)
+    };
+    let ungated = joined(report.findings.iter().filter(is_ungated).map(|it| it.id.into()));
+    let mut check = check(name.into(), Ok((found.join("; "), found.is_empty())), unread.or(ending));
+    check.remark = ungated.map(|ids| format!("set fail_on to gate its warnings: {ids}"));
+    check
 }
 
 fn calls(report: &Report, function: FunctionId, limit: f64, per_frame: bool) -> Check {
@@ -104,7 +116,7 @@ fn regression(report: &Report, baseline: &Report, tolerance: f64, allow: &[&str]
 pub fn run(report: &Report, budget: &Budget, baseline: Option<&Report>) -> Suite {
     let suite = |checks| Suite { name: "check".into(), checks };
     if let Some(why) = emptiness(report) {
-        return suite(vec![check("something was recorded".into(), Err(why), None)]);
+        return suite(vec![check("the run".into(), Err(why), None)]);
     }
     let mut checks = vec![findings(report, budget)];
     checks.extend(budget.max_failures.map(|limit| {
@@ -132,12 +144,14 @@ pub fn run(report: &Report, budget: &Budget, baseline: Option<&Report>) -> Suite
         );
     }
     checks.extend(budget.frames.iter().map(|(position, limit)| {
-        let times = report.frames.as_ref().map(|it| {
-            [it.p50_ns, it.p99_ns, it.worst.first().map_or(it.p99_ns, |worst| worst.duration_ns)]
-        });
-        let outcome = times
-            .map(|times| (format!("it is {}", times[*position]), times[*position] <= *limit))
-            .ok_or(NO_FRAMES.into());
+        let judge = |it: &Frames| {
+            let worst = it.worst.first().map_or(it.p99_ns, |worst| worst.duration_ns);
+            let time = [it.p50_ns, it.p99_ns, worst][*position];
+            let over = it.worst.iter().filter(|frame| frame.duration_ns > *limit);
+            let over = Vec::from_iter(over.map(ToString::to_string)).join(", ");
+            (format!("it is {time}; the worst over it: {over}"), time <= *limit)
+        };
+        let outcome = report.frames.as_ref().map(judge).ok_or(NO_FRAMES.into());
         let name = budget::PERCENTILES[*position];
         check(
             format!("{name} frame time at most {limit}"),

@@ -29,7 +29,7 @@ pub use os::terminal;
 use os::{child, inspect};
 use pace::Pace;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt, io};
 use watch::Watch;
@@ -81,7 +81,19 @@ impl fmt::Display for NotStarted {
             io::ErrorKind::NotFound if which::which(&self.0).is_ok() => {
                 write!(to, "cannot run {}: its interpreter was not found", self.0.display())
             }
-            io::ErrorKind::NotFound => write!(to, "{}: command not found", self.0.display()),
+            io::ErrorKind::NotFound => {
+                let (name, path) = (self.0.to_string_lossy(), Path::new(&self.0));
+                let hint = match () {
+                    () if path.is_dir() => "; give a command here, not a folder".into(),
+                    () if path.is_file() => format!("; for the one here, write ./{name}"),
+                    () if name.contains(' ') => {
+                        "; a shell's line needs sh -c in front of it".into()
+                    }
+                    () if name.contains('=') => "; set variables before cuwhy".into(),
+                    () => String::new(),
+                };
+                write!(to, "{name}: command not found{hint}")
+            }
             _ => write!(to, "cannot run {}: {}", self.0.display(), self.1),
         }
     }
@@ -183,6 +195,14 @@ impl Recorded {
         let record = folder.record();
         trace::Request { fresh: Some((&record, &self.run)), ..Default::default() }
             .read(folder.path())
+    }
+
+    /// Whether it left no trace, and a program behind that may yet make one.
+    pub fn has_only_started_others(&self, folder: &Folder) -> bool {
+        trace::process_files(folder.path()).is_ok_and(|files| files.is_empty())
+            && self.run.member.is_none()
+            && std::path::absolute(folder.path())
+                .is_ok_and(|path| os::tree::is_anyone_recording(&path))
     }
 
     /// So that the trace reads the same on another machine.

@@ -1,8 +1,9 @@
-//! Names from the traced program, made fit to show.
+//! Names, mostly from the traced program, made fit to show.
 
 pub mod demangle;
 mod plain;
 
+use cuwhy_format::ledger::Activity;
 pub use plain::{cut, plain};
 
 /// The path may be one of the other system's.
@@ -14,4 +15,20 @@ pub fn file_name(path: &str) -> &str {
 pub fn joined(names: impl IntoIterator<Item = String>) -> Option<String> {
     let names = Vec::from_iter(std::collections::BTreeSet::from_iter(names));
     (!names.is_empty()).then(|| names.join(", "))
+}
+
+pub fn activity(activity: Activity) -> &'static str {
+    match activity {
+        Activity::OwnCode => "own code",
+        Activity::Console => "console",
+        Activity::Launch => "launches",
+        Activity::Copy => "copies",
+        Activity::Wait => "waiting for the GPU",
+        Activity::Memory => "allocations",
+        Activity::Query => "queries",
+        Activity::Setup => "set-up",
+        Activity::Graphics => "OpenGL",
+        Activity::Ranks => "waiting for other ranks",
+        Activity::OtherCalls => "other calls",
+    }
 }

@@ -4,6 +4,7 @@ mod cures;
 mod relay;
 mod runner;
 
+use crate::rules::Severity;
 use crate::units::{Count, Nanos};
 use anyhow::Result;
 pub use cures::CURABLE;
@@ -119,7 +120,7 @@ pub fn run(
     };
     let verb = if options.dry_run { "would" } else { "will" };
     say(&format!(
-        "prove {verb} run the program {} times, and {} more for each cure that its first run calls for",
+        "prove {verb} run the program up to {} times, and {} more for each cure that its first run calls for",
         FIRST_RUNS + 2 * rounds,
         rounds + 1
     ));
@@ -128,6 +129,14 @@ pub fn run(
     }
     let mut runner = Runner::new(words, options.timeout, keeps_stdout)?;
     let report = runner.run(Way::Recorded, false)?.report;
+    if let Some(error) =
+        report.iter().flat_map(|it| &it.findings).find(|it| it.severity == Severity::Error)
+    {
+        say(&format!(
+            "the program does not do all of its work, which flatters its times: {}",
+            error.summary
+        ));
+    }
     let mut cures = Vec::new();
     for finding in report.iter().flat_map(|report| &report.findings) {
         match Cure::of(finding) {

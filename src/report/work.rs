@@ -1,6 +1,7 @@
 //! Copies, FFT plans, shared buffers, phases and frames, summed over the processes.
 
 use super::GpuFigures;
+use crate::names;
 use crate::trace::gpu_time::GpuTime;
 use crate::trace::model::{self, Process, SlowFrame, Transfers};
 use crate::units::{Bytes, Count, Nanos};
@@ -9,6 +10,7 @@ use cuwhy_format::ledger::Activity;
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::fmt;
 
 /// An activity is a cause of a slow frame from this share of the frame's excess.
 const LEAST_CAUSE: f64 = 0.2;
@@ -120,6 +122,13 @@ pub struct WorstFrame {
     pub duration_ns: Nanos,
     pub phase: Option<String>,
     pub causes: Vec<Cause>,
+}
+
+impl fmt::Display for WorstFrame {
+    fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
+        write!(to, "{} at {}", self.duration_ns, self.start_ns)?;
+        self.causes.first().map_or(Ok(()), |it| write!(to, " ({})", names::activity(it.activity)))
+    }
 }
 
 #[derive(Serialize)]

@@ -106,7 +106,7 @@ pub fn missing_gpu(status: u32) -> Option<&'static str> {
         34 => {
             "The program loaded the toolkit's stub libcuda.so. Take the stubs folder off LD_LIBRARY_PATH."
         }
-        35 => {
+        35 | 36 => {
             "The NVIDIA driver is missing, or older than this CUDA runtime. Check nvidia-smi; in a container, pass the GPU in (--gpus all)."
         }
         46 => "The GPU is in use in exclusive mode, or unavailable. Check nvidia-smi.",

@@ -10,6 +10,8 @@ use serde_json::json;
 /// A thread that sleeps this long, while nothing of the program's computes, may have nothing to do.
 const PACED_GAP: Nanos = Nanos::millis(12);
 const BUSY_SHARE: f64 = 0.25;
+/// With one gap this many times the mean, the mean describes none of them.
+const UNEVEN: f64 = 10.0;
 
 /// Whether another thread or a helper process was, so that the wait is for the program's own input.
 fn is_anyone_computing(case: &Case, thread: &Thread) -> bool {
@@ -69,13 +71,12 @@ pub fn find(case: &mut Case) -> Option<()> {
     };
     let place =
         between.map_or("It is in the part of the run that the timeline has dropped".into(), |it| {
-            format!(
-                "{} gaps of {} between {} and {}",
-                it.count,
-                it.time.per(it.count),
-                it.from.call,
-                it.to.call
-            )
+            let (mean, count) = (it.time.per(it.count), it.count);
+            let size = match it.longest > mean.times(UNEVEN) {
+                true => format!("uneven length, up to {},", it.longest),
+                false => mean.to_string(),
+            };
+            format!("{count} gaps of {size} between {} and {}", it.from.call, it.to.call)
         });
     let mut details = vec![place, format!("In its own code, {doing}")];
     let is_paced = state == "blocked"

@@ -70,7 +70,9 @@ fn judge(name: &str, query: &Query, case: &mut Case) -> Option<()> {
         query.count.of("call", "calls"),
         query.time.per(query.count)
     );
-    seen.extend(attribute.map(|attribute| format!("; attribute {attribute} costs the most")));
+    let name_of =
+        |it| cuwhy_format::api::attribute_name(it).map_or(format!("attribute {it}"), Into::into);
+    seen.extend(attribute.map(|it| format!("; {} costs the most", name_of(it))));
     let mut fix = String::from("Ask once, before the loop, and keep the answer.");
     if name == "cudaGetDeviceProperties" {
         fix += " For a single field, cudaDeviceGetAttribute is far cheaper.";

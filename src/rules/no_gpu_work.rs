@@ -33,7 +33,7 @@ pub fn find(trace: &Trace) -> Option<Finding> {
     } else if details.is_empty() {
         "If it should use the GPU, look for a silent fall back to the CPU: a CPU-only build, a device option, or CUDA_VISIBLE_DEVICES."
     } else {
-        "cuwhy needs a dynamically linked glibc program that keeps LD_PRELOAD and CUWHY_DIR, and can write there."
+        "cuwhy needs a dynamically linked glibc program that keeps CUWHY_DIR, can write there, and only adds to LD_PRELOAD."
     };
     let hidden =
         trace.processes.iter().find_map(|process| process.settings.get("CUDA_VISIBLE_DEVICES"));

@@ -41,6 +41,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 const LONGEST_PATH: u64 = 4096;
+const MOST_SEARCHED: usize = 1000;
 /// The ranks of one host each hold its readings, until they are merged.
 const RECORDS_AT_ONCE: usize = 64;
 
@@ -144,6 +145,15 @@ impl Request<'_> {
         trace.processes.sort_by_key(|process| (process.info.rank, process.born, process.pid));
         if trace.processes.is_empty() && trace.runs.all.is_empty() {
             let folder = path.display();
+            let holds_one = |inner: &PathBuf| !RunRecord::files(inner).is_empty();
+            let inside = fs::read_dir(path).into_iter().flatten().flatten().take(MOST_SEARCHED);
+            let newest = inside
+                .map(|entry| entry.path())
+                .filter(holds_one)
+                .max_by_key(|it| it.metadata().and_then(|it| it.modified()).ok());
+            if let Some(inner) = newest {
+                bail!("no trace in {folder} itself; the newest inside it is {}", inner.display());
+            }
             match trace.unreadable.first() {
                 Some(Unreadable { name, why }) => {
                     bail!("no readable trace in {folder}: {name}: {why}")

@@ -71,7 +71,7 @@ pub fn read(path: &Path, context: &Context) -> Result<Process> {
     let until = if is_running { life.end } else { u64::MAX };
     let mut events = Events::new(&mut blocks, &names, until)?;
     window.as_ref().inspect(|window| events.narrow(&window.onward()));
-    let survey = timeline::survey(&mut events, &names, window.as_mut());
+    let survey = timeline::survey(&mut events, &names, (&contents.pauses, &clock), window.as_mut());
     let run = context.runs.of(header.pid.get(), &names.process, last_seen);
     let busy_helpers = run.map_or(&[][..], |run| &run.busy_helpers_unix_ns);
     let idle = timeline::idle_spans(&contents.pauses, busy_helpers, &survey, &clock);

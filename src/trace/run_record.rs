@@ -38,6 +38,13 @@ impl Exit {
         Some(code as u32).filter(|code| code >> 28 == 0xc)
     }
 
+    /// Whether it gave up or crashed. One that was told to stop has not.
+    pub fn is_failure(self) -> bool {
+        let was_stopped =
+            matches!(self, Self::Code(130 | 143)) || self.exception() == Some(INTERRUPTED);
+        self.is_crash() || matches!(self, Self::Code(code) if code != 0) && !was_stopped
+    }
+
     pub fn is_crash(self) -> bool {
         matches!(self.signal_name(), Some("SEGV" | "ABRT" | "BUS" | "ILL" | "FPE"))
             || self.exception().is_some_and(|code| code != INTERRUPTED)

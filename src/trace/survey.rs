@@ -48,6 +48,8 @@ pub struct Survey {
     pub seen: FxHashMap<u64, Seen>,
     /// When a call first returned a kernel's fault.
     pub fault: Option<u64>,
+    /// By a pause's start, the time in it that threads which launch spent writing to the console.
+    pub stalled_in_pauses: FxHashMap<u64, u64>,
     /// The starts of evenly spaced events, each with the weight of those since the one before.
     samples: Vec<(u64, u64)>,
     stride: u64,
@@ -90,6 +92,18 @@ impl Survey {
         }
         self.count_cycle(step);
         self.sample(step, names);
+    }
+
+    /// The pauses are in order.
+    pub fn add_write(&mut self, step: &Step, pauses: &[Span]) {
+        let start = step.event.start;
+        let pause = pauses[..pauses.partition_point(|it| it.start <= start)].last();
+        if let Some(pause) =
+            pause.filter(|it| start < it.end && self.is_launching.contains_key(&step.slot))
+        {
+            let stalled = self.stalled_in_pauses.entry(pause.start).or_default();
+            *stalled = stalled.saturating_add(step.event.ticks);
+        }
     }
 
     fn count_cycle(&mut self, step: &Step) {

@@ -3,7 +3,7 @@
 use super::blocks::Clock;
 use super::course::{Course, Pace, Repeats};
 use super::definitions::Definitions;
-use super::events::{Events, Span, Spans};
+use super::events::{Events, Span, Spans, length};
 use super::frames::Marker;
 use super::model::{self, Gaps, Place, Suspect, Timeline};
 use super::survey::Survey;
@@ -20,7 +20,12 @@ use std::ops::Range;
 /// A gap at one place is part of the loop once it has come this often.
 const FEWEST_REPEATS: u64 = 8;
 
-/// The pauses in which neither the process nor a helper of its own was computing, and those after
+fn span_of(pause: &Pause, clock: &Clock) -> Span {
+    let start = pause.start_ticks.get().saturating_sub(clock.anchor_ticks);
+    start..start.saturating_add(pause.ticks.get())
+}
+
+/// The pauses in which neither the process nor a helper of its own was computing or writing, and those after
 /// its last launch, in which it was winding up.
 pub fn idle_spans(
     pauses: &[Pause],
@@ -32,11 +37,12 @@ pub fn idle_spans(
         busy_helpers.iter().map(|it| clock.ticks_at(it.start)..clock.ticks_at(it.end)).collect(),
     );
     let idle = |pause: &Pause| {
-        let (start, ticks) =
-            (pause.start_ticks.get().saturating_sub(clock.anchor_ticks), pause.ticks.get());
-        let span = start..start.saturating_add(ticks);
-        let is_quiet = pause.cpu_ticks.get().max(helpers.overlap(&span)) < ticks / 2;
-        (is_quiet || survey.last_work().is_some_and(|last| start >= last)).then_some(span)
+        let span = span_of(pause, clock);
+        let (start, ticks) = (span.start, length(&span));
+        let stalled = survey.stalled_in_pauses.get(&start).copied().unwrap_or(0).min(ticks);
+        let is_quiet = pause.cpu_ticks.get().max(helpers.overlap(&span)).max(stalled) < ticks / 2;
+        let is_winding_up = survey.last_work().is_some_and(|last| start >= last);
+        (is_quiet || is_winding_up).then_some(start..span.end.saturating_sub(stalled))
     };
     Spans::new(pauses.iter().filter_map(idle).collect())
 }
@@ -47,9 +53,19 @@ pub struct Walked<'a> {
     pub marker: Option<Marker>,
 }
 
-pub fn survey(events: &mut Events, names: &Definitions, mut window: Option<&mut Window>) -> Survey {
+pub fn survey(
+    events: &mut Events,
+    names: &Definitions,
+    (pauses, clock): (&[Pause], &Clock),
+    mut window: Option<&mut Window>,
+) -> Survey {
     let mut survey = Survey::default();
+    let mut pauses: Vec<_> = pauses.iter().map(|pause| span_of(pause, clock)).collect();
+    pauses.sort_by_key(|span| span.start);
     events.walk(|step| {
+        if step.event.function == CONSOLE {
+            survey.add_write(step, &pauses);
+        }
         if window.as_mut().is_none_or(|window| window.add(step)) {
             survey.add(step, names);
         }
@@ -142,6 +158,7 @@ impl Names<'_> {
                 to: self.place(*after)?,
                 count: Count(it.count),
                 time: usual(it),
+                longest: time(it.longest),
             })
         };
         let copies = pace.mergeable.iter().max_by_key(|(key, it)| (it.ticks, **key));

@@ -3,7 +3,7 @@
 use super::screen::{Screen, Tone};
 use super::words::{
     COMMAND_WIDTH, SIMULATED, UNKNOWN, all_clear, footer, gpu_idle, gpu_time, headline,
-    how_to_prove, name, shares, time, whereabouts,
+    how_to_prove, shares, time, whereabouts,
 };
 use super::{Page, system};
 use crate::names::demangle::{distinct, short};
@@ -89,8 +89,7 @@ fn show_time(screen: &mut Screen, report: &Report, rows: usize) {
             frames.p99_ns
         );
         if let Some(worst) = frames.worst.first() {
-            line += &format!(", worst {}", worst.duration_ns);
-            line.extend(worst.causes.first().map(|cause| format!(" ({})", name(cause.activity))));
+            line += &format!(", worst {worst}");
         }
         screen.say("Frames                ", &line);
     }

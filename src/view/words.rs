@@ -1,5 +1,6 @@
 //! The sentences that every view of a report shares.
 
+pub use crate::names::activity as name;
 use crate::names::cut;
 use crate::names::demangle::short;
 use crate::names::file_name;
@@ -68,22 +69,6 @@ pub fn place(site: &Site) -> String {
     match &site.function {
         Some(function) => format!("{}, {position}", cut(&short(function), 80)),
         None => position,
-    }
-}
-
-pub fn name(activity: Activity) -> &'static str {
-    match activity {
-        Activity::OwnCode => "own code",
-        Activity::Console => "console",
-        Activity::Launch => "launches",
-        Activity::Copy => "copies",
-        Activity::Wait => "waiting for the GPU",
-        Activity::Memory => "allocations",
-        Activity::Query => "queries",
-        Activity::Setup => "set-up",
-        Activity::Graphics => "OpenGL",
-        Activity::Ranks => "waiting for other ranks",
-        Activity::OtherCalls => "other calls",
     }
 }
 

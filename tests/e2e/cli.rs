@@ -28,6 +28,44 @@ fn mistyped_commands() {
 }
 
 #[test]
+fn common_slips_get_the_right_command() {
+    let lab = Lab::new();
+    let program = lab.program("launches.c", "");
+    refused(&lab, &["./launches"], 2, "cuwhy run -- ./launches");
+    refused(&lab, &["run", "launches"], 127, "write ./launches");
+    refused(&lab, &["run", "A=1", &program], 127, "set variables before cuwhy");
+    refused(&lab, &["run", "launches | cat"], 127, "sh -c");
+    refused(&lab, &["run", "--format", "json", &program], 125, "found; cuwhy report takes it");
+    succeed(&mut lab.launched(&program));
+    refused(&lab, &["report", "."], 1, "the newest inside it is ./trace");
+    succeed(&mut lab.cuwhy(&["report", "trace", "-o", "r.HTML"]));
+    assert_contains!(fs::read_to_string(lab.path("r.HTML")).unwrap(), "<html");
+
+    let help = stdout(&succeed(&mut lab.cuwhy(&["check", "--help"])));
+    fs::write(lab.path("budget"), help.split_once("optional:").unwrap().1).unwrap();
+    let checked = lab.cuwhy(&["check", "trace", "--budget", "budget"]).output().unwrap();
+    assert_contains!(stdout(&checked), "worst frame time at most 100 ms");
+}
+
+#[test]
+fn a_start_script_that_ends_first_is_not_taken_for_a_cpu_program() {
+    let lab = Lab::new();
+    let script = format!("(sleep 2; {}) >/dev/null 2>&1 &", lab.program("launches.c", ""));
+    assert_contains!(stderr(&succeed(lab.launched("sh").args(["-c", &script]))), "still running");
+    eventually(|| lab.report().launches() == 7);
+}
+
+#[test]
+fn a_program_that_failed_is_not_passed() {
+    let lab = Lab::new();
+    let script = format!("{}; exit 3", lab.program("launches.c", ""));
+    lab.launched("sh").args(["-c", &script]).output().unwrap();
+    let output = lab.cuwhy(&["check", "trace"]).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert_contains!(stdout(&output), "ended with exit 3");
+}
+
+#[test]
 fn programs_that_cannot_run_leave_no_folder() {
     let lab = Lab::new();
     fs::write(lab.path("text"), "").unwrap();

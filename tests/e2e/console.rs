@@ -105,3 +105,16 @@ fn a_stall_that_cannot_be_judged_is_a_note() {
     assert_eq!(report.finding("console-stall")["severity"], "note");
     assert!(report.finding("console-stall")["lost_ns"].is_null());
 }
+
+#[test]
+fn one_long_stall_is_working_time_and_not_idleness() {
+    let lab = Lab::new();
+    let line = format!(
+        "{} prints 200 100 2>/dev/null | (sleep 1; cat)",
+        lab.program("course/scenes.c", "")
+    );
+    succeed(lab.preloaded("sh").args(["-c", &line]));
+    let report = lab.report();
+    let lost = number(&report.finding("console-stall")["lost_ns"]);
+    assert!((500_000_000..=number(&report["working_ns"])).contains(&lost), "{:#}", *report);
+}

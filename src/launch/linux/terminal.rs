@@ -1,6 +1,6 @@
 //! Stand-ins for the program's terminal.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::pty::{Winsize, openpty};
 use nix::sys::termios::{OutputFlags, Termios, tcgetattr};
 use std::fs::File;
@@ -9,7 +9,8 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 
 fn terminal(size: Option<Winsize>, modes: Option<Termios>) -> Result<(File, File)> {
-    let terminal = openpty(size.as_ref(), modes.as_ref())?;
+    let terminal =
+        openpty(size.as_ref(), modes.as_ref()).context("cannot open a pseudo-terminal")?;
     // Copies are closed on exec, and the originals are not.
     Ok((terminal.master.try_clone()?.into(), terminal.slave.try_clone()?.into()))
 }

@@ -87,3 +87,14 @@ pub fn is_another_user(pid: u32) -> bool {
         .find_map(|line| line.strip_prefix("Uid:")?.split_whitespace().nth(1)?.parse().ok());
     user.is_some_and(|user: u32| user != 0 && user != geteuid().as_raw())
 }
+
+/// Whether any process has the shim, and has been told to record there.
+pub fn is_anyone_recording(folder: &Path) -> bool {
+    let wanted = format!("{}={}\0", settings::DIR, folder.display());
+    let has_it = |entry: fs::DirEntry| {
+        let variables = fs::read(entry.path().join("environ")).unwrap_or_default();
+        let variables = String::from_utf8_lossy(&variables);
+        variables.contains(&wanted) && variables.contains(SHIM_NAME)
+    };
+    fs::read_dir("/proc").into_iter().flatten().flatten().any(has_it)
+}

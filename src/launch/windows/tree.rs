@@ -63,3 +63,8 @@ pub fn is_another_user(_pid: u32) -> bool {
 pub fn has_host_pids() -> bool {
     true
 }
+
+/// Windows does not show another process's variables.
+pub fn is_anyone_recording(_folder: &std::path::Path) -> bool {
+    false
+}

@@ -111,6 +111,7 @@ pub struct Gaps {
     pub to: Place,
     pub count: Count,
     pub time: Nanos,
+    pub longest: Nanos,
 }
 
 pub struct Place {

@@ -236,6 +236,11 @@ pub fn find(name: &str) -> Option<FunctionId> {
     Some(index as FunctionId)
 }
 
+/// The runtime numbers them as the driver does.
+pub fn attribute_name(attribute: u32) -> Option<&'static str> {
+    statuses::ATTRIBUTES.iter().find(|(code, _)| *code == attribute).map(|(_, name)| *name)
+}
+
 /// An entry point's name, taken apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Symbol<'a> {
