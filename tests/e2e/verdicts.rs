@@ -241,7 +241,10 @@ fn the_console_is_relayed_whole_and_in_order() {
 fn prove_says_what_it_will_run_and_stops_at_trouble() {
     let lab = Lab::new();
     let output = succeed(&mut lab.cuwhy(&["prove", "--dry-run", "--runs", "3", "touch", "ran"]));
-    assert_contains!(stderr(&output), "would run the program up to 9 times, and 4 more for each cure");
+    assert_contains!(
+        stderr(&output),
+        "would run the program up to 9 times, and 4 more for each cure"
+    );
     assert!(!std::path::Path::new(&lab.path("ran")).exists());
     for (arguments, why) in [
         (&["--timeout", "200ms", "sleep", "100"][..], "within the --timeout"),
