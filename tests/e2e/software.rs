@@ -83,7 +83,8 @@ fn cpython_ctypes_and_threads() {
 #[test]
 #[ignore = "needs other software"]
 fn lengthy_cpython_subprocesses_signals_and_io() {
-    same_in_cpython("test_subprocess test_signal test_io");
+    // That one fails at random by itself in 3.11.2 (CPython's gh-110647).
+    same_in_cpython("test_subprocess test_signal test_io -i test_stress_modifying_handlers");
 }
 
 #[test]
