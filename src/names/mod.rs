@@ -32,3 +32,8 @@ pub fn activity(activity: Activity) -> &'static str {
         Activity::OtherCalls => "other calls",
     }
 }
+
+/// An enum's variant, as the JSON names it.
+pub fn word(variant: impl serde::Serialize) -> Option<String> {
+    Some(serde_json::to_value(variant).ok()?.as_str()?.into())
+}

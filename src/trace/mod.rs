@@ -30,7 +30,7 @@ use crate::files::{open_regular, path_from};
 use crate::parallel;
 use crate::progress::Progress;
 use crate::units::Nanos;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use cuwhy_format::layout::{ELSEWHERE, EXTENSION};
 use model::{Trace, Unreadable};
 use run_record::RunRecord;
@@ -115,6 +115,26 @@ pub fn read(path: &Path, selection: &Selection, is_redacted: bool) -> Result<Tra
     Ok(trace)
 }
 
+fn why_empty(path: &Path, unreadable: Option<&Unreadable>) -> String {
+    let inside = fs::read_dir(path).into_iter().flatten().flatten().take(MOST_SEARCHED);
+    let newest = inside
+        .map(|entry| entry.path())
+        .filter(|inner| !RunRecord::files(inner).is_empty())
+        .max_by_key(|it| it.metadata().and_then(|it| it.modified()).ok());
+    let folder = path.display();
+    match (newest, unreadable) {
+        (Some(inner), _) => {
+            format!("no trace in {folder} itself; the newest inside it is {}", inner.display())
+        }
+        (_, Some(Unreadable { name, why })) => {
+            format!("no readable trace in {folder}: {name}: {why}")
+        }
+        _ => format!(
+            "no trace in {folder}: no recorded process called CUDA, or this is not a trace folder"
+        ),
+    }
+}
+
 impl Request<'_> {
     pub fn read(self, path: &Path) -> Result<Trace> {
         let Self { range, frame, is_redacted, fresh } = self;
@@ -143,26 +163,10 @@ impl Request<'_> {
             process.map_or_else(|error| skip(file, error), |it| trace.processes.push(it));
         }
         trace.processes.sort_by_key(|process| (process.info.rank, process.born, process.pid));
-        if trace.processes.is_empty() && trace.runs.all.is_empty() {
-            let folder = path.display();
-            let holds_one = |inner: &PathBuf| !RunRecord::files(inner).is_empty();
-            let inside = fs::read_dir(path).into_iter().flatten().flatten().take(MOST_SEARCHED);
-            let newest = inside
-                .map(|entry| entry.path())
-                .filter(holds_one)
-                .max_by_key(|it| it.metadata().and_then(|it| it.modified()).ok());
-            if let Some(inner) = newest {
-                bail!("no trace in {folder} itself; the newest inside it is {}", inner.display());
-            }
-            match trace.unreadable.first() {
-                Some(Unreadable { name, why }) => {
-                    bail!("no readable trace in {folder}: {name}: {why}")
-                }
-                None => bail!(
-                    "no trace in {folder}: no recorded process called CUDA, or this is not a trace folder"
-                ),
-            }
-        }
+        ensure!(
+            !trace.processes.is_empty() || !trace.runs.all.is_empty(),
+            why_empty(path, trace.unreadable.first())
+        );
         if is_redacted {
             redact::trace(&mut trace);
         }

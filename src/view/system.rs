@@ -1,6 +1,7 @@
 //! The versions and hardware that a forum or a bug tracker asks for first.
 
 use super::screen::Screen;
+use super::words::NOT_OBSERVED;
 use crate::names::{file_name, joined};
 use crate::report::{Device, Report};
 use std::collections::BTreeMap;
@@ -38,8 +39,7 @@ pub fn rows(report: &Report) -> [(&'static str, Option<String>); 11] {
 }
 
 pub fn show(screen: &mut Screen, report: &Report) {
-    let row = |(what, value): (&str, Option<String>)| {
-        [what.into(), value.unwrap_or("not observed".into())]
-    };
+    let row =
+        |(what, value): (&str, Option<String>)| [what.into(), value.unwrap_or(NOT_OBSERVED.into())];
     screen.list(["System", ""], rows(report).into_iter().map(row));
 }

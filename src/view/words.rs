@@ -1,9 +1,7 @@
 //! The sentences that every view of a report shares.
 
-pub use crate::names::activity as name;
-use crate::names::cut;
 use crate::names::demangle::short;
-use crate::names::file_name;
+use crate::names::{self, cut, file_name};
 use crate::prove::CURABLE;
 use crate::report::{Extent, Finding, GpuFigures, Report};
 use crate::rules::Severity;
@@ -18,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub const COMMAND_WIDTH: usize = 40;
 pub const UNKNOWN: &str = "-";
+pub const NOT_OBSERVED: &str = "not observed";
 pub const SIMULATED: &str = "This ran on cuwhy's simulated driver, not on a GPU.";
 
 pub fn headline(report: &Report) -> String {
@@ -169,14 +168,31 @@ pub fn whereabouts(finding: &Finding, all: usize) -> Option<String> {
     (!place.is_empty()).then(|| place.join(", "))
 }
 
+/// An activity's part of the time.
+pub struct Part {
+    pub activity: Activity,
+    pub time: Nanos,
+    pub share: f64,
+}
+
+impl Part {
+    /// Those of at least that share, the largest first.
+    pub fn all(times: &BTreeMap<Activity, Nanos>, least: f64) -> Vec<Self> {
+        let total: Nanos = times.values().copied().sum();
+        let part =
+            |(&activity, &time): (_, &Nanos)| Self { activity, time, share: time.share_of(total) };
+        let mut parts: Vec<_> = times.iter().map(part).filter(|it| it.share >= least).collect();
+        parts.sort_by_key(|it| Reverse(it.time));
+        parts
+    }
+
+    pub fn text(&self) -> String {
+        format!("{} {}", names::activity(self.activity), percent(self.share))
+    }
+}
+
 /// Such as "console 80% | own code 20%".
 pub fn shares(times: &BTreeMap<Activity, Nanos>) -> Option<String> {
-    let total: Nanos = times.values().copied().sum();
-    let mut parts: Vec<_> =
-        times.iter().filter(|(_, time)| time.share_of(total) >= 0.005).collect();
-    parts.sort_by_key(|(_, time)| Reverse(**time));
-    let part = |(activity, time): &(&Activity, &Nanos)| {
-        format!("{} {}", name(**activity), percent(time.share_of(total)))
-    };
-    (!parts.is_empty()).then(|| parts.iter().map(part).collect::<Vec<_>>().join(" | "))
+    let parts: Vec<_> = Part::all(times, 0.005).iter().map(Part::text).collect();
+    (!parts.is_empty()).then(|| parts.join(" | "))
 }

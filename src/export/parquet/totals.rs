@@ -1,6 +1,7 @@
 //! The tables of a process's totals. Their columns have the names of the JSON report's fields.
 
 use super::table::Column::{self, Flag, Integer, Real, Text};
+use crate::names;
 use crate::report::{Call, Console, Copies, Failure, Finding, Graph, Kernel, Process};
 use parquet::data_type::ByteArray;
 use serde::Serialize;
@@ -11,9 +12,8 @@ fn text(text: &str) -> Option<ByteArray> {
     Some(text.into())
 }
 
-/// What the JSON report calls it.
 pub fn word(value: impl Serialize) -> Option<ByteArray> {
-    text(serde_json::to_value(value).ok()?.as_str()?)
+    text(&names::word(value)?)
 }
 
 pub const PROCESSES: Columns<Process> = &[

@@ -3,11 +3,11 @@
 use super::document::data;
 use super::parts::{key, left_out, process_name, tone, zoom_controls};
 use super::timeline::describe;
-use crate::names::cut;
+use crate::names::{self, cut};
 use crate::report::excerpts::{Excerpt, Subject};
 use crate::report::{Device, GpuReading, Neighbour, Report};
 use crate::units::Nanos;
-use crate::view::words::{COMMAND_WIDTH, name};
+use crate::view::words::COMMAND_WIDTH;
 use cuwhy_format::ledger::Activity;
 use maud::{Markup, html};
 use serde::Serialize;
@@ -82,7 +82,7 @@ fn activities(report: &Report) -> Option<Chart> {
             let total: Nanos = period.time_ns.values().copied().sum();
             (total.0 > 0).then(|| (period.time_ns[&activity].share_of(total) * 1e3).round() / 10.0)
         });
-        Series { name: name(activity), tone: tone(activity), values: shares.collect() }
+        Series { name: names::activity(activity), tone: tone(activity), values: shares.collect() }
     };
     Some(Chart {
         title: format!("The lead thread{}", process_name(report, index)),

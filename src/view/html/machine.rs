@@ -1,10 +1,8 @@
 //! The tables of where the program ran, and of what was not seen.
 
 use super::charts::neighbour_name;
-use super::parts::NOT_OBSERVED;
 use super::table::{Cell, table};
-use crate::names::cut;
-use crate::names::file_name;
+use crate::names::{cut, file_name};
 use crate::report::Report;
 use crate::view::{system, words};
 use maud::{Markup, html};
@@ -99,7 +97,7 @@ pub fn system(report: &Report) -> Markup {
             h3 { "Versions and hardware" }
             dl.facts { @for (name, value) in system::rows(report) {
                 dt { (name) }
-                dd { (cut(value.as_deref().unwrap_or(NOT_OBSERVED), 4000)) }
+                dd { (cut(value.as_deref().unwrap_or(words::NOT_OBSERVED), 4000)) }
             } }
         }
         (table("GPUs", header, devices))

@@ -1,14 +1,12 @@
 //! The pieces that several pages or sections share.
 
 use crate::report::{Process, Report};
-use crate::units::{Count, Nanos, percent};
-use crate::view::words::name;
+use crate::units::{Count, Nanos};
+use crate::view::words::Part;
 use cuwhy_format::ledger::Activity;
 use maud::{Markup, html};
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-pub const NOT_OBSERVED: &str = "not observed";
 pub const SIGNS: &str = "~ marks an estimate, and – what was not observed.";
 /// A templated kernel's name can run to many pages.
 pub const LONGEST_NAME: usize = 400;
@@ -75,23 +73,16 @@ pub fn left_out(shown: usize, all: usize, what: &str) -> Markup {
 
 /// `width` is a share of the room.
 pub fn time_bar(times: &BTreeMap<Activity, Nanos>, width: f64) -> Markup {
-    let total: Nanos = times.values().copied().sum();
-    let mut parts: Vec<_> =
-        times.iter().filter(|(_, time)| time.share_of(total) >= LEAST_SHARE).collect();
-    parts.sort_by_key(|(_, time)| Reverse(**time));
-    let text = |activity: Activity, time: Nanos| {
-        format!("{} {} ({time})", name(activity), percent(time.share_of(total)))
-    };
+    let parts = Part::all(times, LEAST_SHARE);
+    let text = |part: &Part| format!("{} ({})", part.text(), part.time);
     html! {
         .bar style=(format!("width:{:.1}%", width * 100.0)) {
-            @for &(&activity, &time) in &parts {
-                @let grows = format!("flex:{:.1};", time.share_of(total) * 1000.0);
-                i style={ (grows) (tinted(tone(activity))) } title=(text(activity, time)) {}
+            @for part in &parts {
+                @let grows = format!("flex:{:.1};", part.share * 1000.0);
+                i style={ (grows) (tinted(tone(part.activity))) } title=(text(part)) {}
             }
         }
-        ul.legend {
-            @for &(&activity, &time) in &parts { (key(tone(activity), &text(activity, time))) }
-        }
+        ul.legend { @for part in &parts { (key(tone(part.activity), &text(part))) } }
     }
 }
 

@@ -1,23 +1,18 @@
 //! The page of one run: the answer first.
 
 use super::document::document;
-use super::parts::{NOT_OBSERVED, SIGNS, left_out, prose, time_bar, verdict};
+use super::parts::{SIGNS, left_out, prose, time_bar, verdict};
 use super::{charts::charts, machine, timeline::timeline, work};
-use crate::names::cut;
+use crate::names::{cut, word};
 use crate::report::{Finding, Report};
-use crate::rules::Severity;
 use crate::view::Page;
-use crate::view::words::{self, COMMAND_WIDTH, SIMULATED};
+use crate::view::words::{self, COMMAND_WIDTH, NOT_OBSERVED, SIMULATED};
 use maud::{Markup, html};
 
 const MOST_FINDINGS: usize = 100;
 
 fn finding(finding: &Finding, report: &Report) -> Markup {
-    let severity = match finding.severity {
-        Severity::Error => "error",
-        Severity::Warning => "warning",
-        Severity::Note => "note",
-    };
+    let severity = word(finding.severity).unwrap_or_default();
     let body = html! {
         @for detail in &finding.details { p { (cut(detail, 1000)) } }
         @if let Some(place) = words::whereabouts(finding, report.processes.len()) { p { code { (place) } } }
@@ -26,7 +21,7 @@ fn finding(finding: &Finding, report: &Report) -> Markup {
             @if let Some(hint) = words::how_to_prove(finding) { " " (prose(hint)) }
         }
     };
-    verdict(severity, severity, &finding.summary, finding.id, body)
+    verdict(&severity, &severity, &finding.summary, finding.id, body)
 }
 
 fn findings(report: &Report) -> Markup {

@@ -1,9 +1,10 @@
 //! A table that the script can sort.
 
-use super::parts::{LONGEST_NAME, NOT_OBSERVED, left_out};
-use crate::names::cut;
+use super::parts::{LONGEST_NAME, left_out};
+use crate::names::{cut, word};
 use crate::report::GpuFigures;
 use crate::units::{Bytes, Count, Nanos};
+use crate::view::words::NOT_OBSERVED;
 use maud::{Markup, html};
 
 const MOST_ROWS: usize = 1000;
@@ -27,9 +28,8 @@ impl Cell {
         Self { text: text.map(|text| text.to_string()), ..Self::default() }
     }
 
-    /// An enum's variant, as the JSON names it.
     pub fn word(variant: impl serde::Serialize) -> Self {
-        Self::text(serde_json::json!(variant).as_str())
+        Self::text(word(variant))
     }
 
     pub fn name(name: &str) -> Self {

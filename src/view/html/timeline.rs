@@ -2,12 +2,11 @@
 
 use super::document::data;
 use super::parts::{LONGEST_NAME, key, process_name, tone, zoom_controls};
-use crate::names::cut;
 use crate::names::demangle::short;
+use crate::names::{self, cut};
 use crate::report::Report;
 use crate::report::excerpts::{Excerpt, Lane, Span, Subject, Track};
 use crate::units::{Count, Nanos, dimensions};
-use crate::view::words::name;
 use cuwhy_format::ledger::Activity;
 use maud::{Markup, html};
 use serde_json::{Value, json};
@@ -93,7 +92,8 @@ pub fn describe(excerpt: &Excerpt, report: &Report, process: usize) -> Option<(N
             text.extend(frame.phase.as_ref().map(|phase| format!(", in {}", cut(phase, 80))));
             for (cause, index) in frame.causes.iter().zip(0..) {
                 let joint = if index == 0 { ':' } else { ',' };
-                text += &format!("{joint} {} +{}", name(cause.activity), cause.excess_ns);
+                text +=
+                    &format!("{joint} {} +{}", names::activity(cause.activity), cause.excess_ns);
             }
             (frame.duration_ns, text)
         }
@@ -146,7 +146,7 @@ pub fn timeline(report: &Report, run: &str) -> Option<Markup> {
             }
             .tracks tabindex="0" { ul.lanes {} .plot {} }
             ul.legend {
-                @for activity in activities { (key(tone(activity), name(activity))) }
+                @for activity in activities { (key(tone(activity), names::activity(activity))) }
                 @if labels().any(|label| label.failure.is_some()) { (key("error", "failed")) }
                 li.faint {
                     "A gap in a thread is its own code. "
