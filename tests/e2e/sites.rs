@@ -21,3 +21,13 @@ fn a_stripped_program_gets_its_lines_from_a_folder_of_symbols() {
     assert_eq!(named.finding("failed-call")["site"]["function"], "main");
     assert_eq!(named.coverage("sites"), "full");
 }
+
+#[test]
+fn a_library_between_another_modules_segments_is_its_own_site() {
+    let lab = Lab::new();
+    let host =
+        lab.program("loading/host.c", "-no-pie -Wl,-z,separate-code,-z,max-page-size=0x200000");
+    let library = lab.library("work/failures.c", "plugin.so", "-Wl,-Ttext-segment=0x500000");
+    let report = lab.record(&[&host, &library, "2", "1"]);
+    assert_eq!(report.finding("failed-call")["site"]["module"], library);
+}

@@ -84,7 +84,7 @@ fn search_modules(only_after_shim: bool, name: &CStr) -> usize {
     let mut is_skipping = only_after_shim;
     module::find(|module| {
         if is_skipping {
-            is_skipping = !module.span().contains(&module::own_span().start);
+            is_skipping = module.part_at(module::own_span().start).is_none();
             return None;
         }
         Some(module.functions_and_data().find(|export| export.name == name.to_bytes())?.address)

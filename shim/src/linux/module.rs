@@ -125,6 +125,11 @@ impl<'a> Module<'a> {
         })
     }
 
+    /// The mapped part that holds an address. Another module may lie between two parts.
+    pub fn part_at(&self, address: usize) -> Option<Range<usize>> {
+        self.segments(PT_LOAD).map(|(span, _)| span).find(|span| span.contains(&address))
+    }
+
     pub fn span(&self) -> Range<usize> {
         let spans = self.segments(PT_LOAD).map(|(span, _)| span);
         spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()

@@ -47,7 +47,7 @@ pub fn hook(shared: &mut Shared) {
         let table = exports::look_up(libc::RTLD_NEXT, name);
         module::find(|module| {
             let holds_real = |slot: &usize| module.read(*slot) == Some(real.to_ne_bytes());
-            module.span().contains(&table).then_some(())?;
+            module.part_at(table)?;
             let slot = (table..).step_by(size_of::<usize>()).take(TABLE_SLOTS).find(holds_real)?;
             module.replace(slot as *mut usize, (write as *const ()).addr())
         })

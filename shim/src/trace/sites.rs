@@ -32,7 +32,7 @@ pub struct Sites {
     numbers: Numbers,
     count: u32,
     unloads: u64,
-    /// The span, base and number of each module that a stack has touched.
+    /// Each part of a module that a stack has touched, with the module's base and number.
     loaded: Vec<(Range<usize>, usize, u32)>,
     modules: Numbers,
     weights: FxHashMap<(u64, u32, u32), &'static SiteWeight>,
@@ -104,7 +104,7 @@ impl Trace {
             None => {
                 let (span, base, module) = module::find(|it| {
                     let describe = || Module { path: path_of(it), build_id: it.build_id().into() };
-                    it.span().contains(&address).then(|| (it.span(), it.base(), describe()))
+                    it.part_at(address).map(|span| (span, it.base(), describe()))
                 })?;
                 let next = self.sites.modules.0.len() as u32 + 1;
                 let number = *self.sites.modules.0.entry(digest(&module)).or_insert(next);

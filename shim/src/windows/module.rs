@@ -106,6 +106,11 @@ impl Module {
         (headers.optional_header.magic.get(LE) == IMAGE_NT_OPTIONAL_HDR64_MAGIC).then_some(headers)
     }
 
+    /// A module is mapped in one piece here.
+    pub fn part_at(&self, address: usize) -> Option<Range<usize>> {
+        Some(self.span()).filter(|span| span.contains(&address))
+    }
+
     pub fn span(&self) -> Range<usize> {
         let bytes = self.headers().map_or(0, |it| it.optional_header.size_of_image.get(LE));
         self.base..self.base + bytes as usize
