@@ -24,7 +24,7 @@ pub enum Class {
 pub struct RowKey {
     pub class: Class,
     pub function: FunctionId,
-    /// The driver launch that shares this runtime launch's clock reads and record.
+    /// The driver call that shares this runtime call's clock reads and record.
     pub inner: FunctionId,
     pub nested: bool,
     /// Whether the call started the driver or created a context.

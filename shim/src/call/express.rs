@@ -192,7 +192,7 @@ impl Thread {
         if matches!(phase, Phase::Awaiting | Phase::Stashed) {
             let outer = hooks::get(express.outer.get().into());
             self.begin_outermost(outer, Outermost::frame_at(express.depth.get(), depth));
-            self.outermost.awaits_launch &= phase == Phase::Awaiting;
+            self.outermost.awaits_driver &= phase == Phase::Awaiting;
             self.outermost.stashed =
                 (phase == Phase::Stashed).then(|| (express.hooks()[1], express.launched()));
             self.nested_ticks = 0;

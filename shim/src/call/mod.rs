@@ -36,7 +36,7 @@ use cuwhy_format::event::{Detail, Event};
 use cuwhy_format::layout::NO_FUNCTION;
 use cuwhy_format::row::{Class, RowKey};
 use frame::Frame;
-use std::mem::{discriminant, replace};
+use std::mem::replace;
 use thread::Thread;
 use work::Work;
 
@@ -54,7 +54,7 @@ enum Mode {
     /// A trivial query between samples.
     Counted,
     Timed,
-    /// A driver launch, which shares the clock reads and the record of the runtime's.
+    /// The driver call that does a runtime call's work, and shares its clock reads and its record.
     Shared,
     /// One variant of a runtime function has called another, and that is still one call. Or it is
     /// OpenGL's or MPI's, in a process that has not called CUDA.
@@ -143,13 +143,16 @@ impl Thread {
             // The runtime launches again only to make up for a failure.
             let has_failed = matches!(first.kind, Kind::Launch(_));
             rows::tally(first.function, 1, if has_failed { INVALID_CONTEXT } else { SUCCESS });
-            self.outermost.awaits_launch = true;
+            self.outermost.awaits_driver = true;
         }
         let mode = if hook.is_sampled {
             let cell = usize::from(hook.cell + sampling::attribute(frame));
             let cell = &self.slot.cells[cell][usize::from(nested)];
             if sampling::count(cell) { Mode::Timed } else { Mode::Counted }
-        } else if nested && is_driver_launch && replace(&mut self.outermost.awaits_launch, false) {
+        } else if nested
+            && self.outermost.is_done_by(hook)
+            && replace(&mut self.outermost.awaits_driver, false)
+        {
             Mode::Shared
         } else if nested
             && self.outermost.frame.is_some()
@@ -174,12 +177,18 @@ impl Thread {
     #[inline(always)]
     fn begin_outermost(&mut self, hook: &Hook, frame: (usize, usize)) {
         self.set_nested(true);
-        let outermost = &mut self.outermost;
+        let (outermost, has_context) = (&mut self.outermost, self.decoder.has_context());
         outermost.frame = Some(frame);
         outermost.kind = hook.kind;
         outermost.function = hook.function;
-        outermost.awaits_launch =
-            matches!(hook.kind, Kind::Launch(_)) && hook.layer == Layer::Runtime;
+        outermost.awaits_driver = hook.layer == Layer::Runtime
+            && match hook.kind {
+                Kind::Launch(_) => true,
+                // Without a context, the runtime has far more to do than the driver's call.
+                Kind::Copy(_) | Kind::Fill | Kind::Allocate(_) | Kind::Free(_) => has_context,
+                Kind::WaitDevice | Kind::WaitStream | Kind::WaitEvent => has_context,
+                _ => false,
+            };
         outermost.is_startup = false;
         outermost.inner = NO_FUNCTION;
         outermost.work = Work::NONE;
@@ -222,10 +231,7 @@ impl Thread {
             self.note_failure(hook, outcome.status, outcome.caller, nested, &outcome.work);
         }
         self.set_nested(nested);
-        if nested
-            && hook.layer == Layer::Driver
-            && discriminant(&hook.kind) == discriminant(&self.outermost.kind)
-        {
+        if nested && self.outermost.is_done_by(hook) {
             self.outermost.work = outcome.work;
         }
         match mode {

@@ -15,10 +15,11 @@ use crate::cpu::tls;
 use crate::hooks::Hook;
 use crate::trace::Trace;
 use crate::{cold, live};
-use cuwhy_format::api::{FunctionId, Kind};
+use cuwhy_format::api::{FunctionId, Kind, Layer};
 use cuwhy_format::layout::{Cell, Header, NO_FUNCTION, Slot};
 use cuwhy_format::ledger::Scale;
 use std::cell::Cell as Flag;
+use std::mem::discriminant;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{Ordering, compiler_fence};
 
@@ -45,8 +46,8 @@ pub struct Outermost {
     pub frame: Option<(usize, usize)>,
     pub kind: Kind,
     pub function: FunctionId,
-    /// Whether it is a runtime launch that has yet to reach the driver.
-    pub awaits_launch: bool,
+    /// Whether it is a runtime call that has yet to reach the driver call that shares its record.
+    pub awaits_driver: bool,
     pub is_startup: bool,
     pub inner: FunctionId,
     pub work: Work,
@@ -58,6 +59,12 @@ pub struct Outermost {
 const DEEPEST_NESTING: usize = 256 << 10;
 
 impl Outermost {
+    /// Whether a call under it is the driver's counterpart.
+    #[inline(always)]
+    pub fn is_done_by(&self, hook: &Hook) -> bool {
+        hook.layer == Layer::Driver && discriminant(&hook.kind) == discriminant(&self.kind)
+    }
+
     /// The word at `depth`, seen from a call at `from`.
     pub fn frame_at(depth: usize, from: usize) -> (usize, usize) {
         let is_above = depth.checked_sub(from).is_some_and(|distance| distance < DEEPEST_NESTING);
@@ -126,7 +133,7 @@ impl Thread {
                 frame: None,
                 kind: Kind::Other,
                 function: NO_FUNCTION,
-                awaits_launch: false,
+                awaits_driver: false,
                 is_startup: false,
                 inner: NO_FUNCTION,
                 work: Work::NONE,
