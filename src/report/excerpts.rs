@@ -46,13 +46,8 @@ pub enum Subject {
 fn subjects(process: &model::Process) -> Vec<(Subject, Range<Nanos>)> {
     if let Some(frames) = &process.frames {
         let subject = |(index, frame): (usize, &model::SlowFrame)| {
-            // A frame's time leaves out the idle stretches in it.
-            let later = process.idle.iter().filter(|idle| idle.start >= frame.start);
-            let end = later.fold(frame.start + frame.time, |end, idle| {
-                if idle.start < end { end + (idle.end - idle.start) } else { end }
-            });
             let is_stall = frame.time >= frames.p50.times(STALL);
-            (Subject::Frame { index, is_stall }, frame.start..end)
+            (Subject::Frame { index, is_stall }, frame.span.clone())
         };
         return frames.worst.iter().enumerate().map(subject).collect();
     }

@@ -149,7 +149,12 @@ pub fn frames(processes: &[Process]) -> Option<Frames> {
         let mut causes: Vec<_> = causes.into_iter().filter(is_cause).collect();
         causes.sort_by_key(|cause| Reverse(cause.excess_ns));
         let phase = frame.phase.as_deref().map(Into::into);
-        WorstFrame { start_ns: frame.start - process.born, duration_ns: frame.time, phase, causes }
+        WorstFrame {
+            start_ns: frame.span.start - process.born,
+            duration_ns: frame.time,
+            phase,
+            causes,
+        }
     };
     let period = |it: &model::FramePeriod| FramePeriod {
         start_ns: it.span.start - process.born,

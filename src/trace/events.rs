@@ -3,8 +3,8 @@
 use super::blocks::Blocks;
 use super::definitions::Definitions;
 use anyhow::Result;
-use cuwhy_format::api::{FunctionId, Kind};
-use cuwhy_format::event::{Detail, Event, PackedEvent};
+use cuwhy_format::api::{Direction, FunctionId, Kind};
+use cuwhy_format::event::{Detail, Event, PackedEvent, Route};
 use cuwhy_format::layout::{BlockKind, CONSOLE, NO_FUNCTION, PHASE};
 use cuwhy_format::ledger::Activity;
 use cuwhy_format::row::{Class, RowKey};
@@ -44,6 +44,13 @@ impl Step {
 
     pub fn is_launch(&self) -> bool {
         matches!(self.event.detail, Detail::Launched(_))
+    }
+
+    /// Whether it gives the GPU something to do, other than to hand results back.
+    pub fn is_submission(&self) -> bool {
+        let is_inward = |(route, _): (Route, u64)| route.direction != Direction::ToHost;
+        let is_transfer = matches!(self.kind, Kind::Copy(_) | Kind::Fill);
+        self.is_launch() || is_transfer && self.event.detail.transfer().is_some_and(is_inward)
     }
 
     /// Whether it is a call that returns only once the GPU has caught up.

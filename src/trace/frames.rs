@@ -62,7 +62,7 @@ fn candidates(survey: &Survey, names: &Definitions) -> Vec<Marker> {
             kind => kind
                 .is_some_and(|kind| kind.is_wait() || matches!(kind, Kind::Swap | Kind::Copy(_))),
         };
-        let empty = Seen { count: 0, latest: [0; _], ..seen.clone() };
+        let empty = Seen { count: 0, repeats: 0, latest: [0; _], ..seen.clone() };
         let new = Marker {
             source,
             keys: FxHashSet::default(),
@@ -73,6 +73,7 @@ fn candidates(survey: &Survey, names: &Definitions) -> Vec<Marker> {
         let marker = markers.entry(source).or_insert(new);
         marker.keys.insert(*packed);
         marker.seen.count += seen.count;
+        marker.seen.repeats += seen.repeats;
         marker.seen.first.start = marker.seen.first.start.min(seen.first.start);
         seen.latest.iter().for_each(|start| marker.seen.note_latest(*start));
     }
@@ -100,7 +101,9 @@ impl Marker {
     /// those that occur no more often than the program waits; or with no waits, the rarest kernel.
     pub fn infer(survey: &Survey, names: &Definitions, main_loop: &Span) -> Option<Self> {
         let whole = survey.span.as_ref()?;
-        let reach = length(&(main_loop.start.max(whole.start)..main_loop.end.min(whole.end)));
+        // A loop that never waits is over long before the GPU has caught up.
+        let end = survey.last_launch.filter(|_| main_loop.end <= whole.end).unwrap_or(whole.end);
+        let reach = length(&(main_loop.start.max(whole.start)..end));
         let mut markers = candidates(survey, names);
         markers.retain(|Marker { source, seen, ends_frame, .. }| {
             let last = seen.latest.into_iter().fold(0, u64::max);
@@ -111,12 +114,14 @@ impl Marker {
                     >= reach as f64 * LEAST_REACH
         });
         let is_swap = |marker: &Marker| matches!(marker.source, Source::Call(id) if names.function(id).is_some_and(|it| it.kind == Kind::Swap));
-        let mut counts: Vec<_> = markers.iter().map(|marker| marker.seen.count).collect();
-        counts.sort_unstable();
-        let waits =
-            markers.iter().filter(|marker| marker.ends_frame).map(|marker| marker.seen.count).max();
+        let waits = markers.iter().filter(|marker| marker.ends_frame);
+        let waits = waits.map(|marker| marker.seen.count - marker.seen.repeats).max();
         // Setting up and finishing add a few waits to those of the frames.
         let slack = |count: u64| (count / 10).clamp(1, 4) + count / 50;
+        // A frame has work in it.
+        markers.retain(|Marker { seen, .. }| seen.repeats <= slack(seen.count));
+        let mut counts: Vec<_> = markers.iter().map(|marker| marker.seen.count).collect();
+        counts.sort_unstable();
         let peers = |count: u64| {
             counts.partition_point(|it| *it <= count + slack(count))
                 - counts.partition_point(|it| *it + slack(count) < count)
@@ -276,7 +281,12 @@ pub fn measure(
         // Inner ranges end first.
         let mut own = phases.iter().filter(|(of, _)| *of == slot);
         let phase = own.find_map(|(_, label)| names.labels.get(label).cloned());
-        SlowFrame { start: clock.after_anchor(frame.start), time: time(frame), excess, phase }
+        SlowFrame {
+            span: clock.after_anchor(frame.start)..clock.after_anchor(frame.end),
+            time: time(frame),
+            excess,
+            phase,
+        }
     };
     let worst = worst.into_iter().map(describe).collect();
     Some(Frames { marker: marker.name(names), count, first, best, p50, p99, worst, periods })

@@ -23,8 +23,12 @@ const LOOP_CYCLES: u64 = 50;
 #[derive(Clone)]
 pub struct Seen {
     pub count: u64,
+    /// The waits among them before which their thread had submitted nothing since the last.
+    pub repeats: u64,
+    /// The thread's slot and its submissions so far, at the last wait.
+    pub awaited: Option<(u64, u64)>,
     pub first: Span,
-    /// The starts of the last few, in no order.
+    /// The starts of the last few that were no repeats, in no order.
     pub latest: [u64; FEWEST_FRAMES as usize],
     pub slot: u64,
 }
@@ -58,6 +62,8 @@ pub struct Survey {
     loop_seen_at: Option<u64>,
     /// Whether each slot has launched since it last waited.
     is_launching: FxHashMap<u64, bool>,
+    /// How many each slot has made.
+    submissions: FxHashMap<u64, u64>,
     /// The end of the last wait that followed a launch.
     last_awaited: u64,
 }
@@ -68,10 +74,23 @@ impl Survey {
         self.events += 1;
         let whole = self.span.get_or_insert(span.clone());
         *whole = whole.start.min(span.start)..whole.end.max(span.end);
-        let new = || Seen { count: 0, first: span.clone(), latest: [0; _], slot: step.slot };
+        let (count, repeats, awaited, latest) = Default::default();
+        let new = || Seen { count, repeats, awaited, first: span.clone(), latest, slot: step.slot };
         let seen = self.seen.entry(step.key).or_insert_with(new);
         seen.count += 1;
-        seen.note_latest(span.start);
+        let mut is_repeat = false;
+        if step.is_submission() {
+            *self.submissions.entry(step.slot).or_default() += 1;
+        } else if let Some(count) =
+            step.may_wait().then(|| self.submissions.get(&step.slot)).flatten()
+        {
+            is_repeat = seen.awaited.replace((step.slot, *count)) == Some((step.slot, *count));
+        }
+        if is_repeat {
+            seen.repeats += 1;
+        } else {
+            seen.note_latest(span.start);
+        }
         if span.start < seen.first.start {
             seen.first = span.clone();
         }

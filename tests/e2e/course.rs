@@ -32,6 +32,14 @@ fn the_worst_frame_has_its_cause() {
 }
 
 #[test]
+fn waits_with_no_work_between_them_are_not_frames() {
+    let lab = Lab::new();
+    for name in ["reads", "unwinds"] {
+        assert_eq!(scene(&lab, &[name, "100", "100"])["frames"]["count"], 100, "{name}");
+    }
+}
+
+#[test]
 fn a_servers_warm_up_and_idle_time_are_not_working_time() {
     let report = scene(&Lab::new(), &["server", "100", "2000"]);
     assert!(ms(&report["warmup_ns"]) >= 400 && ms(&report["idle_ns"]) >= 1200, "{:#}", report.0);

@@ -105,7 +105,8 @@ pub struct FramePeriod {
 }
 
 pub struct SlowFrame {
-    pub start: Nanos,
+    pub span: Range<Nanos>,
+    /// Without the idle stretches in it.
     pub time: Nanos,
     /// Beyond what a usual frame spends.
     pub excess: Spent,

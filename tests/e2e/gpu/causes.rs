@@ -44,7 +44,8 @@ fn generation_is_launch_bound_and_host_arrays_are_pageable() {
     // Some versions of PyTorch have cuDNN compile its attention for each new length.
     assert!(report.has("launch-bound") && !report.has("host-bound"), "{:#}", report["findings"]);
     assert!((299..=301).contains(&number(&report["frames"]["count"])), "{}", report["frames"]);
-    assert!(workload(&lab, "numba_stencil.py", &[]).has("pageable-copy"));
+    let report = workload(&lab, "numba_stencil.py", &[]);
+    assert!(report.has("pageable-copy") && report["frames"]["count"] == 100, "{:#}", report.0);
 }
 
 #[test]
