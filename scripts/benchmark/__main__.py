@@ -25,12 +25,13 @@ def main() -> None:
         subprocess.check_call(["cargo", "build", "--release"], cwd=ROOT)
     cuwhy = (options.cuwhy or ROOT / "target/release/cuwhy").resolve()
 
-    print("| What | Bare | cuwhy | Peers | Target | |\n" + "| --- " * 6 + "|")
+    print("| What | Bare | cuwhy | Peers | Target | | Group | On |\n" + "| --- " * 8 + "|")
     for group in options.groups or GROUPS:
         with tempfile.TemporaryDirectory(prefix="cuwhy-bench-") as scratch:
             bench = Bench(cuwhy, Path(scratch), not options.no_peers)
             for row in GROUPS[group](bench, options.effort):
-                print("| " + " | ".join(astuple(row)) + " |", flush=True)
+                cells = (*astuple(row), f"`{group}`", bench.hardware)
+                print("| " + " | ".join(cells) + " |", flush=True)
 
 
 main()

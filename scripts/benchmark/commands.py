@@ -1,6 +1,5 @@
 """Times the commands that read traces, on a small trace, a full one and a job of many ranks."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -41,8 +40,7 @@ def record(bench: Bench, ranks: int, steps: int, *flags: str) -> Path:
 
 
 def events(bench: Bench, trace: Path) -> int:
-    command = [str(bench.cuwhy), "report", str(trace), "--format", "json"]
-    processes = json.loads(subprocess.check_output(command))["processes"]
+    processes = bench.ask("report", trace)["processes"]
     return sum(process["timeline"]["events"] for process in processes)
 
 

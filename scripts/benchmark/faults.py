@@ -1,7 +1,6 @@
 """Ordinary nvcc programs with one fault each: is it named, and what does its cure save?"""
 
 import contextlib
-import json
 import os
 import pty
 import statistics
@@ -120,9 +119,6 @@ class Stage:
         self.run(form, self.bench.cuwhy, "run", "-o", trace)
         return trace
 
-    def ask(self, *arguments: str | Path) -> Any:
-        return json.loads(subprocess.check_output([self.bench.cuwhy, *arguments, "--format=json"]))
-
 
 @dataclass
 class Diagnosis:
@@ -135,7 +131,8 @@ class Diagnosis:
 def diagnose(stage: Stage, fault: Fault, runs: int) -> Diagnosis:
     saved = stage.bare_ns(fault.faulty, runs) - stage.bare_ns(fault.cured, runs)
     *faulty, cured = (
-        stage.ask("report", stage.record(form)) for form in [fault.faulty] * runs + [fault.cured]
+        stage.bench.ask("report", stage.record(form))
+        for form in [fault.faulty] * runs + [fault.cured]
     )
     nothing: Any = {"id": "nothing", "lost_ns": None}
     firsts = [next(iter(report["findings"]), nothing) for report in faulty]

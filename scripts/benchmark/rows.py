@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from .accuracy import gpu_time, healthy
 from .commands import many_ranks, report, symbols
 from .faults import faults
 from .measure import (
@@ -180,14 +181,16 @@ def memory(bench: Bench, _effort: int) -> Iterator[Row]:
 GROUPS: dict[str, Callable[[Bench, int], Iterator[Row]]] = {
     "calls": calls,
     "pytorch": pytorch,
-    "width": width,
-    "first-launch": first_launch,
-    "symbols": symbols,
     "whole-run": whole_run,
     "host": host,
     "memory": memory,
+    "width": width,
+    "first-launch": first_launch,
     "report": report,
     "ranks": many_ranks,
+    "symbols": symbols,
+    "gpu-time": gpu_time,
+    "healthy": healthy,
     "faults": faults,
     "verdicts": verdicts,
 }

@@ -1,12 +1,16 @@
 """The tools under test, and building the programs that they are tested on."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(__file__).parent / "programs"
@@ -59,6 +63,23 @@ class Bench:
         output = str(self.scratch / (name or Path(source).stem))
         subprocess.check_call([compiler, "-O2", str(PROGRAMS / source), "-o", output, *flags])
         return output
+
+    def ask(self, *arguments: str | Path) -> Any:
+        return json.loads(subprocess.check_output([self.cuwhy, *arguments, "--format=json"]))
+
+    def record(self, *command: str, options: Sequence[str] = ()) -> Path:
+        trace, quiet = self.folder(), subprocess.DEVNULL
+        words = [str(self.cuwhy), "run", "-o", str(trace), *options, "--", *command]
+        subprocess.check_call(words, stdout=quiet, stderr=quiet)
+        return trace
+
+    @cached_property
+    def hardware(self) -> str:
+        if self.has_gpu:
+            query = ["nvidia-smi", "--id=0", "--query-gpu=name", "--format=csv,noheader"]
+            return subprocess.check_output(query, text=True).strip().removeprefix("NVIDIA ")
+        model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        return model[1] if model else os.uname().machine
 
     @cached_property
     def library(self) -> Path:

@@ -32,7 +32,7 @@ TWINS = [
 
 
 def compared(stage: Stage, what: str, cause: str, before: Path, after: Path) -> Row:
-    comparison = stage.ask("compare", before, after)
+    comparison = stage.bench.ask("compare", before, after)
     first: Any = next(iter(comparison["causes"]), {"id": "nothing", "delta_ns": 0})
     return Row(
         f"compare: {what}",
@@ -45,10 +45,7 @@ def compared(stage: Stage, what: str, cause: str, before: Path, after: Path) -> 
 
 def with_runtime(bench: Bench, runtime: Path, query: str) -> Path:
     flags = (f"-DQUERY={query}", str(runtime), f"-Wl,-rpath,{runtime.parent}")
-    program, trace = bench.build("cc", "properties.c", *flags), bench.folder()
-    command = [str(bench.cuwhy), "run", "-o", str(trace), program]
-    subprocess.run(command, check=True, stderr=subprocess.DEVNULL)
-    return trace
+    return bench.record(bench.build("cc", "properties.c", *flags))
 
 
 def comparisons(stage: Stage) -> Iterator[Row]:
@@ -69,7 +66,9 @@ def twins(stage: Stage) -> Row:
     told, failed = [], 0
     for name in TWINS:
         before, after = stage.record(Form(name)), stage.record(Form(name))
-        told += [f"{name}: {it['summary']}" for it in stage.ask("compare", before, after)["causes"]]
+        told += [
+            f"{name}: {it['summary']}" for it in stage.bench.ask("compare", before, after)["causes"]
+        ]
         command = [str(stage.bench.cuwhy), "check", str(after), "--baseline", str(before)]
         failed += subprocess.call(command, stdout=subprocess.DEVNULL) != 0
     return Row(

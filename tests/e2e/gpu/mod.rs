@@ -150,7 +150,8 @@ fn cupy() {
 #[test]
 #[ignore = "needs a GPU"]
 fn jax() {
-    assert!(python("jax_train.py").launches() > 200);
+    let report = python("jax_train.py");
+    assert!(report.launches() > 200 && report["frames"]["count"] == 100, "{}", report["frames"]);
 }
 
 #[test]
