@@ -113,7 +113,7 @@ impl Marker {
                 && (last.saturating_sub(seen.first.start.max(main_loop.start))) as f64
                     >= reach as f64 * LEAST_REACH
         });
-        let is_swap = |marker: &Marker| matches!(marker.source, Source::Call(id) if names.function(id).is_some_and(|it| it.kind == Kind::Swap));
+        let is_swap = |marker: &Marker| marker.has_kind(names, |kind| kind == Kind::Swap);
         let waits = markers.iter().filter(|marker| marker.ends_frame);
         let waits = waits.map(|marker| marker.seen.count - marker.seen.repeats).max();
         // Setting up and finishing add a few waits to those of the frames.
@@ -126,7 +126,7 @@ impl Marker {
             counts.partition_point(|it| *it <= count + slack(count))
                 - counts.partition_point(|it| *it + slack(count) < count)
         };
-        markers.into_iter().max_by_key(|marker| {
+        let best = markers.into_iter().max_by_key(|marker| {
             let count = marker.seen.count;
             let fits = waits.is_some_and(|waits| count <= waits + slack(waits));
             let order = if fits {
@@ -135,7 +135,21 @@ impl Marker {
                 None
             };
             (is_swap(marker), order, Reverse(count), Reverse(marker.seen.first.start))
-        })
+        });
+        best.or_else(|| Self::read_back(survey, names))
+    }
+
+    /// The copy of a loop that does little but read results back.
+    fn read_back(survey: &Survey, names: &Definitions) -> Option<Self> {
+        let most = candidates(survey, names)
+            .into_iter()
+            .filter(|it| it.has_kind(names, |kind| matches!(kind, Kind::Copy(_))))
+            .max_by_key(|it| it.seen.repeats)?;
+        (most.seen.repeats >= FEWEST_FRAMES.max(survey.events / 4)).then_some(most)
+    }
+
+    fn has_kind(&self, names: &Definitions, is_wanted: impl Fn(Kind) -> bool) -> bool {
+        matches!(self.source, Source::Call(id) if names.function(id).is_some_and(|it| is_wanted(it.kind)))
     }
 
     /// How many different kernels a graph stands for.

@@ -32,9 +32,9 @@ fn the_worst_frame_has_its_cause() {
 }
 
 #[test]
-fn waits_with_no_work_between_them_are_not_frames() {
+fn further_waits_and_read_backs_do_not_add_frames() {
     let lab = Lab::new();
-    for name in ["reads", "unwinds"] {
+    for name in ["reads", "unwinds", "drains"] {
         assert_eq!(scene(&lab, &[name, "100", "100"])["frames"]["count"], 100, "{name}");
     }
 }

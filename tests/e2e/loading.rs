@@ -89,6 +89,7 @@ pub fn assert_charged_once(report: &Report) {
             "{name}"
         );
     }
+    assert_eq!(report.call("cudaMemcpy")["total_ns"], report.call("cuMemcpyHtoD")["total_ns"]);
     assert_eq!(report.launches(), 1100);
     assert_eq!(report["copies"][0]["bytes"], 4004);
 

@@ -17,7 +17,7 @@ int main(int count, char **arguments) {
     OK(cuStreamCreate(&stream, 0));
     if (IS("abandons")) OK(cuStreamBeginCapture_v2(stream, 2) || cuStreamDestroy_v2(stream));
     if (IS("server")) compute(400000), OK(launch(load_kernel("load_weights", &module), 0));
-    if (IS("reads")) OK(cuMemAlloc_v2(&counters, 4));
+    if (IS("reads") || IS("drains")) OK(cuMemAlloc_v2(&counters, 4) || launch(nothing, 0));
     for (int i = 0; i < frames; i++) {
         if (IS("server") && i % 25 == 24) usleep(300000);
         if (IS("hiccup") && i == 60) usleep(100000);
@@ -41,6 +41,7 @@ int main(int count, char **arguments) {
         }
         if (IS("varies")) OK(launch_busy(20 + rand() % 200, stream));
         else if (IS("reads") || IS("unwinds")) OK(launch_busy(kernel_us, 0));
+        else if (IS("drains")) OK(cuMemcpyDtoH_v2(&value, counters, 4));
         else if (IS("blocking")) OK(launch_busy(kernel_us, 0)), compute(host_us);
         else if (IS("compiles")) compute(2000), OK(launch(load_kernel("fresh", &module), 0)), frame(kernel_us);
         else if (!IS("fails")) frame(kernel_us);
