@@ -15,7 +15,7 @@ fn sampled_times_agree_with_cupti() {
     let program = nvcc(&lab, "gpu/timing.cu", "program", "");
     let tracer = cupti_tracer(&lab);
     let _alone = GPU.write();
-    let (exact, occupancies) = timed(&lab, &program, "exact", "1");
+    let (exact, printed) = timed(&lab, &program, "exact", "1");
     succeed(
         lab.bare(&program)
             .env("CUDA_INJECTION64_PATH", tracer)
@@ -27,26 +27,28 @@ fn sampled_times_agree_with_cupti() {
         "{all} against {:?}",
         cupti_totals(&lab)
     );
-    for (name, occupancy) in occupancies.lines().map(|line| line.split_once(' ').unwrap()) {
+    for (name, occupancy) in printed.lines().skip(1).map(|line| line.split_once(' ').unwrap()) {
         assert_eq!(format!("{:.6}", exact.kernel(name)["occupancy"].as_f64().unwrap()), occupancy);
     }
+    assert_eq!(exact.entry("copies", "direction", "to_device")["gpu_timing"], "exact");
     let in_graph = exact.kernel("in_graph(int)");
     assert_eq!([&in_graph["replayed"], &in_graph["launches"]], [400, 0]);
 
     let mut wrong = Vec::new();
     // Without the runtime's hooks, only the driver's show the context being reset.
     for patch in ["1", "0"] {
-        let (sampled, _) = timed(&lab, &program, "sampled", patch);
+        let (sampled, printed) = timed(&lab, &program, "sampled", patch);
         let graph = ("steady graph", &sampled["graphs"][0], in_graph);
-        let copies =
-            [&sampled, &exact].map(|report| report.entry("copies", "direction", "to_device"));
+        // The link's speed differs from run to run, so the copies are held to this run's own figure.
+        let own = serde_json::json!({ "gpu_ns": printed.lines().next().unwrap().parse::<u64>().unwrap() });
+        let copies = ("steady copies", sampled.entry("copies", "direction", "to_device"), &own);
         let kernels =
             exact.list("kernels").iter().map(|kernel| (kernel["name"].as_str().unwrap(), kernel));
         let kernels = kernels.filter(|(name, _)| {
             ["steady", "varying", "tiny"].iter().any(|it| name.starts_with(it))
         });
         let kernels = kernels.map(|(name, truth)| (name, sampled.kernel(name), truth));
-        for (name, found, truth) in kernels.chain([graph, ("copies", copies[0], copies[1])]) {
+        for (name, found, truth) in kernels.chain([graph, copies]) {
             let [truth_ns, found_ns, low, high] = [
                 &truth["gpu_ns"],
                 &found["gpu_ns"],
@@ -55,12 +57,11 @@ fn sampled_times_agree_with_cupti() {
             ]
             .map(|ns| ns.as_f64().unwrap_or(f64::NAN));
             let [error, low, high] = [found_ns, low, high].map(|ns| 100.0 * (ns / truth_ns - 1.0));
-            println!("{name:28} {error:+6.1}%  ({low:+.1} to {high:+.1}) {}", truth["gpu_timing"]);
-            let holds = match name {
-                // The link's speed differs from run to run.
-                "copies" => error.abs() <= 15.0,
-                _ if name.starts_with("steady") => error.abs() <= 5.0,
-                _ => low <= 0.0 && high >= 0.0,
+            println!("{name:28} {error:+6.1}%  ({low:+.1} to {high:+.1})");
+            let holds = if name.starts_with("steady") {
+                error.abs() <= 5.0
+            } else {
+                low <= 0.0 && high >= 0.0
             };
             wrong.extend((!holds).then(|| name.to_string()));
         }

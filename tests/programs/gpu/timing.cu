@@ -1,4 +1,5 @@
-// Kernels of known kinds of duration, launched in every way. It prints the runtime's own occupancies.
+// Kernels of known kinds of duration, launched in every way. It prints its copies' time, by its own
+// events, and then the runtime's own occupancies.
 #include <cstdio>
 #include <thread>
 #include <unistd.h>
@@ -60,7 +61,12 @@ int main() {
 
     float *host, *device;
     cudaMallocHost(&host, 16 << 20), cudaMalloc(&device, 16 << 20), cudaMemset(device, 0, 16 << 20);
+    cudaEvent_t before, after;
+    float ms;
+    cudaEventCreate(&before), cudaEventCreate(&after), cudaEventRecord(before, a);
     for (int i = 0; i < 100; i++) cudaMemcpyAsync(device, host, 16 << 20, cudaMemcpyDefault, a);
+    cudaEventRecord(after, a), cudaEventSynchronize(after), cudaEventElapsedTime(&ms, before, after);
+    printf("%.0f\n", ms * 1e6);
     cudaMemset(device, 0, 16 << 20);
     occupy("hungry(float*)", hungry, 192, 0, device), occupy("sharing(float*)", sharing, 96, 20000, device);
     cudaDeviceSynchronize();
