@@ -8,6 +8,11 @@ fn timed(lab: &Lab, program: &str, mode: &str, patch: &str) -> (Report, String) 
     (lab.report(), stdout(&output))
 }
 
+/// The link's speed differs from run to run, so copies are held to their own run's events.
+fn copies_ns(printed: &str) -> u64 {
+    printed.lines().next().unwrap().parse().unwrap()
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn sampled_times_agree_with_cupti() {
@@ -30,7 +35,10 @@ fn sampled_times_agree_with_cupti() {
     for (name, occupancy) in printed.lines().skip(1).map(|line| line.split_once(' ').unwrap()) {
         assert_eq!(format!("{:.6}", exact.kernel(name)["occupancy"].as_f64().unwrap()), occupancy);
     }
-    assert_eq!(exact.entry("copies", "direction", "to_device")["gpu_timing"], "exact");
+    let copies = exact.entry("copies", "direction", "to_device");
+    assert_eq!(copies["gpu_timing"], "exact");
+    let error = number(&copies["gpu_ns"]) as f64 / copies_ns(&printed) as f64 - 1.0;
+    assert!(error.abs() <= 0.15, "{copies} against {printed}");
     let in_graph = exact.kernel("in_graph(int)");
     assert_eq!([&in_graph["replayed"], &in_graph["launches"]], [400, 0]);
 
@@ -39,8 +47,7 @@ fn sampled_times_agree_with_cupti() {
     for patch in ["1", "0"] {
         let (sampled, printed) = timed(&lab, &program, "sampled", patch);
         let graph = ("steady graph", &sampled["graphs"][0], in_graph);
-        // The link's speed differs from run to run, so the copies are held to this run's own figure.
-        let own = serde_json::json!({ "gpu_ns": printed.lines().next().unwrap().parse::<u64>().unwrap() });
+        let own = serde_json::json!({ "gpu_ns": copies_ns(&printed) });
         let copies = ("steady copies", sampled.entry("copies", "direction", "to_device"), &own);
         let kernels =
             exact.list("kernels").iter().map(|kernel| (kernel["name"].as_str().unwrap(), kernel));
