@@ -4,7 +4,7 @@
 use crate::files::read_at;
 use crate::units::Nanos;
 use anyhow::{Result, bail, ensure};
-use cuwhy_format::event::{Event, PackedEvent};
+use cuwhy_format::event::{self, Event, LONG_WORDS};
 use cuwhy_format::layout::{BLOCK_BYTES, BlockHeader, BlockKind, FORMAT_VERSION, Header, MAGIC};
 use cuwhy_format::settings::LARGEST_MAX_SIZE;
 use std::fs::File;
@@ -71,6 +71,10 @@ impl Block<'_> {
     pub fn records<T: FromBytes>(&self) -> impl Iterator<Item = T> {
         self.all().take(self.header.used.get() as usize)
     }
+
+    pub fn events(&self) -> impl Iterator<Item = Event> {
+        event::unpack(self.all()).take(self.header.used.get() as usize)
+    }
 }
 
 fn read_record<T: FromBytes>(file: &File, offset: u64) -> Option<T> {
@@ -131,10 +135,10 @@ impl<'a> Blocks<'a> {
     /// A block of events' slot, and the first of them.
     pub fn first_event(&self, offset: u64) -> Option<(u64, Event)> {
         let bytes =
-            read_record::<[u8; size_of::<(BlockHeader, PackedEvent)>()]>(self.file, offset)?;
-        let (header, rest) = BlockHeader::read_from_prefix(&bytes).ok()?;
-        let first = PackedEvent::read_from_bytes(rest).ok().filter(|_| header.used.get() > 0)?;
-        Some((header.slot.get(), first.get()))
+            read_record::<[u8; size_of::<(BlockHeader, [u64; LONG_WORDS])>()]>(self.file, offset)?;
+        let (header, body) = BlockHeader::read_from_prefix(&bytes).ok()?;
+        let block = Block { header, body };
+        Some((block.header.slot.get(), block.events().next()?))
     }
 
     /// `None` if the block went to another use while it was being read.

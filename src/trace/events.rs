@@ -4,7 +4,7 @@ use super::blocks::Blocks;
 use super::definitions::Definitions;
 use anyhow::Result;
 use cuwhy_format::api::{Direction, FunctionId, Kind};
-use cuwhy_format::event::{Detail, Event, PackedEvent, Route};
+use cuwhy_format::event::{Detail, Event, Route};
 use cuwhy_format::layout::{BlockKind, CONSOLE, NO_FUNCTION, PHASE};
 use cuwhy_format::ledger::Activity;
 use cuwhy_format::row::{Class, RowKey};
@@ -167,7 +167,7 @@ impl<'a, 'file> Events<'a, 'file> {
         let mut previous =
             latest.get(&slot).filter(|(id, _)| *id == thread).and_then(|(_, it)| *it);
         let mut is_first = true;
-        for event in block.records::<PackedEvent>().map(|packed| packed.get()) {
+        for event in block.events() {
             if let Detail::Thread(next) = event.detail {
                 (thread, previous) = (next, None);
                 continue;

@@ -1,9 +1,8 @@
 //! The timeline: one small record for each outermost call or console write that took time.
 
-use crate::Word;
 use crate::api::{Direction, FunctionId};
 use crate::row::Class;
-use zerocopy::{FromBytes, IntoBytes, KnownLayout};
+use std::num::NonZeroU32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
@@ -83,14 +82,40 @@ pub struct Event {
     pub detail: Detail,
 }
 
-#[derive(Clone, Debug, Default, FromBytes, IntoBytes, KnownLayout)]
-#[repr(C)]
-pub struct PackedEvent([Word; 3]);
+/// The words of an event's long form. Its short form is one word.
+pub const LONG_WORDS: usize = 3;
+const SHORT_TAG: u32 = 7;
 
-impl PackedEvent {
+/// The half of a short form that says what was launched, by which function and on which queue.
+#[derive(Clone, Copy, Debug)]
+pub struct Brief(NonZeroU32);
+
+impl Brief {
+    /// `None` for anything but a launch whose numbers are small.
     #[inline]
-    pub fn set(&self, event: Event) {
-        let (tag, value) = match event.detail {
+    pub fn of(function: FunctionId, queue: u16, detail: Detail) -> Option<Self> {
+        let Detail::Launched(launch) = detail else { return None };
+        let (function, queue) = (u32::from(function), u32::from(queue));
+        (function >> 11 | queue >> 5 | launch >> 12 == 0).then_some(())?;
+        NonZeroU32::new(launch << 20 | queue << 15 | function << 4 | SHORT_TAG).map(Self)
+    }
+
+    /// The short form of a quick launch that starts soon after the end of the event before it.
+    #[inline(always)]
+    pub fn short(self, gap: u64, ticks: u64) -> Option<u64> {
+        (gap | ticks <= u16::MAX.into()).then(|| gap << 48 | ticks << 32 | u64::from(self.0.get()))
+    }
+}
+
+impl Event {
+    #[inline(always)]
+    pub fn end(&self) -> u64 {
+        self.start.wrapping_add(self.ticks)
+    }
+
+    #[inline(always)]
+    pub fn long(&self) -> [u64; LONG_WORDS] {
+        let (tag, value) = match self.detail {
             Detail::None => (0, 0),
             Detail::Thread(thread) => (1, thread),
             Detail::Failed(status) => (2, status.into()),
@@ -101,14 +126,26 @@ impl PackedEvent {
             Detail::Labelled(label) => (5, label.into()),
             Detail::Startup => (6, 0),
         };
-        self.0[0].set(event.start << 4 | tag);
-        self.0[1].set(event.ticks << 12 | u64::from(event.function));
-        self.0[2].set(value << 16 | u64::from(event.queue));
+        [
+            self.start << 4 | tag,
+            self.ticks << 12 | u64::from(self.function),
+            value << 16 | u64::from(self.queue),
+        ]
     }
 
     #[inline]
-    pub fn get(&self) -> Event {
-        let [first, second, third] = self.0.each_ref().map(Word::get);
+    fn from_short(word: u64, previous_end: u64) -> Self {
+        Self {
+            start: previous_end + (word >> 48),
+            ticks: word >> 32 & 0xffff,
+            function: (word >> 4 & 0x7ff) as FunctionId,
+            queue: (word >> 15 & 0x1f) as u16,
+            detail: Detail::Launched(word as u32 >> 20),
+        }
+    }
+
+    #[inline]
+    fn from_long([first, second, third]: [u64; LONG_WORDS]) -> Self {
         let value = third >> 16;
         let detail = match first & 0xf {
             1 => Detail::Thread(value),
@@ -121,7 +158,7 @@ impl PackedEvent {
             tag @ 12.. => Detail::Pageable(DIRECTIONS[tag as usize % 4], value),
             _ => Detail::None,
         };
-        Event {
+        Self {
             start: first >> 4,
             ticks: second >> 12,
             function: (second & 0xfff) as FunctionId,
@@ -129,6 +166,21 @@ impl PackedEvent {
             detail,
         }
     }
+}
+
+/// The events in a block's words. The first has the long form, so that a block stands alone.
+#[inline]
+pub fn unpack(mut words: impl Iterator<Item = u64>) -> impl Iterator<Item = Event> {
+    let mut previous_end = 0;
+    std::iter::from_fn(move || {
+        let first = words.next()?;
+        let event = match first as u32 & 0xf {
+            SHORT_TAG => Event::from_short(first, previous_end),
+            _ => Event::from_long([first, words.next()?, words.next()?]),
+        };
+        previous_end = event.end();
+        Some(event)
+    })
 }
 
 #[cfg(test)]
@@ -147,9 +199,33 @@ mod tests {
             .chain([Detail::Pageable(ToHost, 9), Detail::Labelled(7)])
         {
             let event = Event { start: 1 << 59, ticks: 1 << 47, function: 5, queue: !0, detail };
-            let packed = PackedEvent::default();
-            packed.set(event);
-            assert_eq!(packed.get(), event);
+            assert_eq!(Vec::from_iter(unpack(event.long().into_iter())), [event]);
         }
+    }
+
+    #[test]
+    fn a_launch_is_short_only_if_nothing_of_it_is_lost() {
+        let before = Event { start: 90, ticks: 10, function: 1, queue: 0, detail: Detail::None };
+        let largest = [0xffff, 0xffff, 0x7ff, 0x1f, 0xfff];
+        let pack = |[gap, ticks, function, queue, launch]: [u64; 5]| {
+            let (function, queue) = (function as u16, queue as u16);
+            let detail = Detail::Launched(launch as u32);
+            let word = Brief::of(function, queue, detail)?.short(gap, ticks)?;
+            Some((word, Event { start: 100 + gap, ticks, function, queue, detail }))
+        };
+        for field in 0..largest.len() {
+            let mut fields = [0; 5];
+            fields[field] = largest[field];
+            let (word, event) = pack(fields).unwrap();
+            let words = before.long().into_iter().chain([word]).chain(before.long());
+            assert_eq!(Vec::from_iter(unpack(words)), [before, event, before]);
+            fields[field] += 1;
+            assert_eq!(pack(fields), None);
+        }
+    }
+
+    #[test]
+    fn half_an_event_is_none() {
+        assert_eq!(unpack([3, 0].into_iter()).count(), 0);
     }
 }

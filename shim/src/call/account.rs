@@ -83,21 +83,14 @@ impl Account {
         self.slot.in_flight.set(u64::from(function) + 1);
     }
 
-    /// Books a submission if it only follows a launch on the same queue, which changes few figures.
+    /// Whether a submission only follows a launch on the same queue, which changes few figures.
     #[inline(always)]
-    pub fn continue_streak(
-        &mut self,
-        queue: u16,
-        activity: Activity,
-        start: u64,
-        end: u64,
-    ) -> bool {
-        if self.streak != queue
-            || self.console_ticks() != self.console_booked
-            || end >= self.next_pulse
-        {
-            return false;
-        }
+    pub fn is_streak(&self, queue: u16, end: u64) -> bool {
+        self.streak == queue && self.console_ticks() == self.console_booked && end < self.next_pulse
+    }
+
+    #[inline(always)]
+    pub fn continue_streak(&mut self, activity: Activity, start: u64, end: u64) {
         let ledger = &self.slot.ledger;
         ledger.spent[Activity::OwnCode as usize].add(start.saturating_sub(self.previous_end));
         ledger.spent[activity as usize].add(end - start);
@@ -105,7 +98,6 @@ impl Account {
         self.previous_end = end;
         self.slot.last_ticks.set(end);
         self.slot.in_flight.set(0);
-        true
     }
 
     /// Books any other submission that `begin` was not told of. It is one that never waits.

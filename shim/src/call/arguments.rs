@@ -23,7 +23,7 @@ pub struct Launched {
 /// The start of `CUlaunchConfig`, and the middle of `CUDA_LAUNCH_PARAMS`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Config {
+struct Config {
     grid: [u32; 3],
     block: [u32; 3],
     shared_bytes: u32,
@@ -40,7 +40,7 @@ struct LaunchParams {
 
 impl Config {
     #[inline(always)]
-    pub fn of(self, handle: u64) -> Launched {
+    fn of(self, handle: u64) -> Launched {
         let shape =
             Shape { grid: self.grid, block: self.block, dynamic_shared_bytes: self.shared_bytes };
         Launched { handle, shape, stream: self.stream }

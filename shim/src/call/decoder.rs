@@ -3,7 +3,7 @@
 use super::arguments::Launched;
 use super::express::{self, Express, Phase};
 use super::handles;
-use super::launches::{Known, Launches};
+use super::launches::{Known, Launches, Shortcut};
 use super::rows::Rows;
 use super::work::actual_stream;
 use crate::cold;
@@ -80,9 +80,9 @@ impl Decoder {
     /// The launch that the express path has put aside, if it has been made that way before, no
     /// handle can have changed since, and nothing is being captured.
     #[inline(always)]
-    pub fn recent_launch(&self, express: &Express) -> Option<&Known> {
+    pub fn recent_launch(&self, express: &Express) -> Option<(&Known, &Shortcut)> {
         let is_settled = (self.live.epoch.get() ^ self.epoch) | self.live.captures.count.get() == 0;
-        is_settled.then(|| self.launches.recent(&express.signature(self.context_number)))?
+        is_settled.then(|| self.launches.recent(express.stashed(), self.context_number))?
     }
 
     /// Prepares for `recent_launch` to find the launch, if the general path has recorded it before.
@@ -106,7 +106,8 @@ impl Decoder {
             });
         }
         let inner = if outer.layer == Layer::Driver { NO_FUNCTION } else { inner.function };
-        self.launches.promote(key, express.signature(self.context_number), |launch| {
+        let seen_as = (*express.stashed(), self.context_number);
+        self.launches.promote(key, seen_as, outer.function, |launch| {
             let (class, subject, _) = moved.unwrap_or(Detail::Launched(launch)).row();
             rows.existing(RowKey { inner, ..RowKey::new(class, outer.function, false, subject) })
         })

@@ -6,7 +6,7 @@
 //! succeeded and the thread has made it before, `finish` records it from the thread's cache.
 //! Anything else is handed over to the general path, at whatever point it turns up.
 
-use super::arguments::{Config, Launched};
+use super::arguments::Launched;
 use super::launches::Signature;
 use super::thread::{self, Memory, Outermost, Thread};
 use super::work::{Work, actual_stream};
@@ -18,7 +18,7 @@ use cuwhy_format::api::{Direction, FUNCTIONS, Kind, LaunchForm, Layer, Size, Var
 use cuwhy_format::event::{Detail, Event};
 use cuwhy_format::layout::Slot;
 use cuwhy_format::ledger::Activity;
-use std::cell::Cell;
+use std::cell::{Cell, UnsafeCell};
 
 /// The first hooks are express ones. Index `n` is in bank `n % BANKS`, which fixes its signature.
 pub const BANKS: usize = 7;
@@ -69,13 +69,10 @@ pub enum Phase {
 /// What the hooks write. Zeros are valid, and mean `Off`.
 #[repr(C)]
 pub struct Express {
+    pub signature: UnsafeCell<Signature>,
     pub phase: Cell<Phase>,
-    /// The indices of the outermost hook and of the driver's, which may be the same.
-    pub outer: Cell<u16>,
-    pub inner: Cell<u16>,
-    /// For a copy or a fill, the index of its hook. Its grid is then the logarithm of its count.
-    pub handle: Cell<u64>,
-    pub config: Cell<Config>,
+    /// Set while the `Thread` is borrowed, which keeps a signal handler out of it.
+    pub is_borrowed: Cell<bool>,
     pub slot: Cell<Option<&'static Slot>>,
     pub depth: Cell<usize>,
     pub count: Cell<u64>,
@@ -91,18 +88,18 @@ impl Express {
     }
 
     #[inline(always)]
+    pub fn stashed(&self) -> &Signature {
+        // SAFETY: only a hook writes it, before it stashes. It is read after that, or with the path off.
+        unsafe { &*self.signature.get() }
+    }
+
     pub fn launched(&self) -> Launched {
-        self.config.get().of(self.handle.get())
+        self.stashed().launched()
     }
 
-    #[inline(always)]
-    pub fn signature(&self, queue_of_context: u16) -> Signature {
-        let [outer, inner] = [self.outer.get(), self.inner.get()].map(u64::from);
-        Signature::new(&self.launched(), outer | inner << 16 | u64::from(queue_of_context) << 32)
-    }
-
+    /// The outermost, and the driver's.
     pub fn hooks(&self) -> [&'static Hook; 2] {
-        [self.outer.get(), self.inner.get()].map(|index| hooks::get(index.into()))
+        self.stashed().hooks.map(|index| hooks::get(index.into()))
     }
 }
 
@@ -114,7 +111,7 @@ pub unsafe extern "C" fn finish<const IS_LAUNCH: bool>(status: u32, memory: *mut
         let express = &(*memory).express;
         status == SUCCESS
             && express.phase.get() == Phase::Stashed
-            && thread::borrow(memory, |thread| thread.record_known(express, end, IS_LAUNCH))
+            && thread::borrow(memory, |thread| thread.record_known::<true>(express, end, IS_LAUNCH))
                 == Some(Some(()))
     };
     if is_recorded { SUCCESS } else { finish_slowly(status, end) }
@@ -124,9 +121,7 @@ pub unsafe extern "C" fn finish<const IS_LAUNCH: bool>(status: u32, memory: *mut
 #[inline(never)]
 extern "C" fn finish_slowly(status: u32, end: u64) -> u32 {
     thread::with_existing(|thread| {
-        let is_promoted =
-            status == SUCCESS && thread.decoder.promote(thread.express, &thread.rows).is_some();
-        if is_promoted && thread.record_known(thread.express, end, false).is_some() {
+        if status == SUCCESS && thread.record_unusual(end).is_some() {
             return;
         }
         thread.take_over_from_express(thread.express.depth.get());
@@ -136,18 +131,38 @@ extern "C" fn finish_slowly(status: u32, end: u64) -> u32 {
         let entry = Entry { mode: Mode::Timed, nested: false, start, callers_nested_ticks: 0 };
         thread.conclude(entry, end, hook, Outcome { status, work, caller: 0, attribute: 0 });
     });
-    status
+    // Hidden, so that `finish` jumps here and keeps nothing for after.
+    std::hint::black_box(status)
 }
 
 impl Thread {
-    /// `is_launch` only spares the compiled code a case that cannot arise.
+    /// For a launch that has to be searched for, or that does more than go on with a streak.
+    fn record_unusual(&mut self, end: u64) -> Option<()> {
+        let express = self.express;
+        (express.phase.get() == Phase::Stashed).then_some(())?;
+        if self.decoder.recent_launch(express).is_none() {
+            self.decoder.promote(express, &self.rows)?;
+        }
+        self.record_known::<false>(express, end, false)
+    }
+
+    /// With `IF_USUAL` it refuses whatever would take a call, and so compiles to a short straight
+    /// line. `is_launch` only spares the compiled code a case that cannot arise.
     #[inline(always)]
-    fn record_known(&mut self, express: &Express, end: u64, is_launch: bool) -> Option<()> {
-        let slot = self.slot;
-        let known = self.decoder.recent_launch(express)?;
-        let (place, queue) = (known.place?, known.queue);
-        let (start, function) = (slot.in_flight_since.get(), (slot.in_flight.get() - 1) as u16);
+    fn record_known<const IF_USUAL: bool>(
+        &mut self,
+        express: &Express,
+        end: u64,
+        is_launch: bool,
+    ) -> Option<()> {
+        let (known, shortcut) = self.decoder.recent_launch(express)?;
+        let (start, queue) = (self.slot.in_flight_since.get(), known.queue);
         let ticks = end.checked_sub(start)?;
+        let is_streak = self.account.is_streak(queue, end);
+        if IF_USUAL && !(is_streak && self.timeline.has_room() && !self.sites.is_due(ticks)) {
+            return None;
+        }
+        let place = shortcut.place;
         place.add_time(ticks);
         let (activity, detail) = match known.transfer.filter(|_| !is_launch) {
             None => (Activity::Launch, Detail::Launched(known.launch)),
@@ -157,24 +172,21 @@ impl Thread {
                 (Activity::Copy, Detail::Bytes(direction, bytes))
             }
         };
-        express.phase.set(Phase::Ready);
-        thread::mark_outermost();
-        self.timeline.push(Event {
-            start: start.wrapping_sub(self.anchor_ticks),
-            ticks,
-            function,
-            queue,
-            detail,
-        });
-        if !self.account.continue_streak(queue, activity, start, end) {
-            self.start_streak(queue, end);
+        if is_streak {
+            self.account.continue_streak(activity, start, end);
         }
         self.sites.spend(|| place.key(), ticks, self.number);
+        let start = start.wrapping_sub(self.anchor_ticks);
+        let event = Event { start, ticks, function: shortcut.function, queue, detail };
+        self.timeline.push_briefly(event, shortcut.brief);
+        if !is_streak {
+            self.start_streak(queue, end);
+        }
+        express.phase.set(Phase::Ready);
+        thread::mark_outermost();
         Some(())
     }
 
-    #[cold]
-    #[inline(never)]
     fn start_streak(&mut self, queue: u16, end: u64) {
         let [_, inner] = self.express.hooks();
         let stream = Some(actual_stream(inner, self.express.launched().stream));
@@ -190,7 +202,7 @@ impl Thread {
         let express = self.express;
         let phase = express.phase.replace(Phase::Off);
         if matches!(phase, Phase::Awaiting | Phase::Stashed) {
-            let outer = hooks::get(express.outer.get().into());
+            let outer = hooks::get(express.stashed().hooks[0].into());
             self.begin_outermost(outer, Outermost::frame_at(express.depth.get(), depth));
             self.outermost.awaits_driver &= phase == Phase::Awaiting;
             self.outermost.stashed =

@@ -2,68 +2,88 @@
 
 use super::arguments::Launched;
 use super::rows::Place;
-use crate::cpu::prefetch;
-use cuwhy_format::api::Direction;
+use cuwhy_format::api::{Direction, FunctionId};
+use cuwhy_format::definition::Shape;
+use cuwhy_format::event::{Brief, Detail};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use zerocopy::{Immutable, IntoBytes};
 
 /// Every thread may cache this many launches, and the first few to need more may cache far more.
 const CAPACITY: usize = 448;
 const LARGE_CAPACITY: usize = 7168;
-const RECENT_BITS: u32 = 10;
+const RECENT_BITS: u32 = 11;
 
 static LARGE_CACHES_LEFT: AtomicUsize = AtomicUsize::new(2);
 
-/// A launch that the driver has accepted, as the express path sees it, in five words.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Signature([u64; 5]);
+/// A launch as the express hooks put it aside. It starts as `CUlaunchConfig` does.
+#[derive(Clone, Copy, IntoBytes, Immutable)]
+#[repr(C, align(16))]
+pub struct Signature {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    /// The indices of the outermost hook and of the driver's, which may be the same.
+    pub hooks: [u16; 2],
+    pub stream: u64,
+    /// For a copy or a fill, the index of its hook. Its grid is then the logarithm of its count.
+    pub handle: u64,
+}
 
 impl Signature {
-    /// `route` tells apart the contexts and hooks that the same arguments can go through. The
-    /// driver's limits keep the dimensions from overlapping.
-    #[inline(always)]
-    pub fn new(launched: &Launched, route: u64) -> Self {
-        let Launched { handle, shape, stream } = *launched;
-        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        let ([x, y, z], [width, height, depth]) = (shape.grid, shape.block);
-        let rest = pair(y, z) + (pair(width, height) << 16);
-        Self([
+    pub fn launched(&self) -> Launched {
+        let Self { grid, block, shared_bytes, stream, handle, .. } = *self;
+        Launched {
             handle,
+            shape: Shape { grid, block, dynamic_shared_bytes: shared_bytes },
             stream,
-            pair(x, shape.dynamic_shared_bytes),
-            rest,
-            route + (u64::from(depth) << 48),
-        ])
+        }
     }
 
     #[inline(always)]
-    fn bucket(&self) -> usize {
-        let [handle, stream, first, rest, _] = self.0;
-        let mixed = handle ^ stream ^ first.rotate_left(24) ^ rest.rotate_left(7);
-        (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_BITS)) as usize
+    fn bucket(&self, context: u16) -> usize {
+        let [grid, block, _, shared, stream, handle]: [u64; 6] = zerocopy::transmute!(*self);
+        let sum = [grid, block, shared, stream, handle]
+            .into_iter()
+            .fold(context.into(), u64::wrapping_add);
+        (sum.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_BITS)) as usize
+    }
+
+    /// In two parts, which are each short enough to be compared without a call.
+    #[inline(always)]
+    fn is(&self, other: &Self) -> bool {
+        let [(a, b), (c, d)] = [self, other].map(|it| it.as_bytes().split_at(32));
+        (a == c) & (b == d)
     }
 }
 
-/// One cache line.
+/// What the express path needs to know a launch again, and to record it.
 #[derive(Clone, Copy)]
-#[repr(C, align(64))]
+#[repr(C)]
+pub struct Shortcut {
+    signature: Signature,
+    pub place: Place,
+    pub brief: Option<Brief>,
+    pub function: FunctionId,
+    context: u16,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, align(32))]
 pub struct Known {
-    /// Zeros, and no place, until the express path has met it.
-    pub signature: Signature,
-    pub place: Option<Place>,
+    /// `None` until the express path has met it.
+    shortcut: Option<Shortcut>,
     pub launch: u32,
     pub queue: u16,
     /// For a copy or a fill, which has no launch number: its direction and the size of an element.
     pub transfer: Option<(Direction, u8)>,
 }
 
-const _: () = assert!(size_of::<Known>() == 64);
-
 #[repr(C)]
 pub struct Launches {
     known: Vec<Known>,
     /// Indices in `known`, by a cheap hash. Any of them may be stale.
-    recent: [u16; 1 << RECENT_BITS],
+    recent: Box<[u16; 1 << RECENT_BITS]>,
     /// The same, by the arguments with the stream spelled out, and the context.
     all: FxHashMap<(Launched, u64), u16>,
     is_large: bool,
@@ -71,34 +91,39 @@ pub struct Launches {
 
 impl Default for Launches {
     fn default() -> Self {
-        Self { known: Vec::new(), recent: [0; _], all: FxHashMap::default(), is_large: false }
+        Self {
+            known: Vec::new(),
+            recent: Box::new([0; _]),
+            all: FxHashMap::default(),
+            is_large: false,
+        }
     }
 }
 
 impl Launches {
+    /// `context` is a number that stands for the thread's.
     #[inline(always)]
-    pub fn recent(&self, signature: &Signature) -> Option<&Known> {
-        let index = usize::from(self.recent[signature.bucket()]);
-        let known = self.known.get(index)?;
-        // A loop makes its launches in the order of their entries.
-        let next = &self.known[(index + 1).min(self.known.len() - 1)];
-        prefetch(next.place.map_or(std::ptr::null(), Place::row));
-        prefetch(std::ptr::from_ref(next).wrapping_add(1));
-        let words = known.signature.0.iter().zip(&signature.0);
-        (words.fold(0, |difference, (a, b)| difference | a ^ b) == 0).then_some(known)
+    pub fn recent(&self, signature: &Signature, context: u16) -> Option<(&Known, &Shortcut)> {
+        let known = self.known.get(usize::from(self.recent[signature.bucket(context)]))?;
+        let shortcut = known.shortcut.as_ref().filter(|it| it.context == context)?;
+        shortcut.signature.is(signature).then_some((known, shortcut))
     }
 
     /// Makes a known launch a recent one. `place` finds the row for its number.
     pub fn promote(
         &mut self,
         key: (Launched, u64),
-        signature: Signature,
+        (signature, context): (Signature, u16),
+        function: FunctionId,
         place: impl FnOnce(u32) -> Option<Place>,
     ) -> Option<()> {
         let index = *self.all.get(&key)?;
         let known = &mut self.known[usize::from(index)];
-        (known.place, known.signature) = (Some(place(known.launch)?), signature);
-        self.recent[signature.bucket()] = index;
+        let brief = Brief::of(function, known.queue, Detail::Launched(known.launch))
+            .filter(|_| known.transfer.is_none());
+        let place = place(known.launch)?;
+        known.shortcut = Some(Shortcut { signature, place, brief, function, context });
+        self.recent[signature.bucket(context)] = index;
         Some(())
     }
 
@@ -128,12 +153,6 @@ impl Launches {
             self.clear();
         }
         self.all.insert(key, self.known.len() as u16);
-        self.known.push(Known {
-            signature: Signature::default(),
-            place: None,
-            launch,
-            queue,
-            transfer,
-        });
+        self.known.push(Known { shortcut: None, launch, queue, transfer });
     }
 }

@@ -16,7 +16,7 @@ pub mod graphs;
 pub mod handles;
 mod images;
 pub mod labels;
-mod launches;
+pub mod launches;
 mod pending;
 mod phases;
 mod proc_address;

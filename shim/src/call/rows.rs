@@ -28,11 +28,6 @@ impl Place {
     }
 
     #[inline(always)]
-    pub fn row(self) -> *const Row {
-        self.0
-    }
-
-    #[inline(always)]
     pub fn add_bytes(self, bytes: u64) {
         self.0.amount.add(bytes);
     }

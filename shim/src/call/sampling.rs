@@ -91,8 +91,9 @@ impl Sampler {
 }
 
 /// Takes a stack at random moments of the time that a thread spends in calls.
+#[repr(C)]
 pub struct SiteSampler {
-    due_in: i64,
+    due_in: u64,
     period: u64,
     longest_period: u64,
     random: Random,
@@ -102,20 +103,22 @@ impl SiteSampler {
     pub fn new(seed: u64, scale: Scale) -> Self {
         let (period, mut random) = (FIRST_US_PER_STACK * scale.microsecond, Random::new(seed));
         Self {
-            due_in: random.around(period / 2) as i64,
+            due_in: random.around(period / 2),
             period,
             longest_period: LAST_US_PER_STACK * scale.microsecond,
             random,
         }
     }
 
+    #[inline(always)]
+    pub fn is_due(&self, ticks: u64) -> bool {
+        ticks > self.due_in
+    }
+
     /// `key` gives a packed row key.
     #[inline(always)]
     pub fn spend(&mut self, key: impl FnOnce() -> u64, ticks: u64, slot: u32) {
-        self.due_in -= ticks as i64;
-        if self.due_in < 0 {
-            self.sample(key(), ticks, slot);
-        }
+        if self.is_due(ticks) { self.sample(key(), ticks, slot) } else { self.due_in -= ticks }
     }
 
     #[cold]
@@ -123,6 +126,6 @@ impl SiteSampler {
     fn sample(&mut self, key: u64, ticks: u64, slot: u32) {
         cold::if_free(|trace| trace.weigh_site(key, slot, ticks.max(self.period)));
         self.period = (self.period + self.period / 16).min(self.longest_period);
-        self.due_in = self.random.around(self.period) as i64;
+        self.due_in = self.random.around(self.period);
     }
 }

@@ -32,8 +32,6 @@ pub struct Local {
     /// The address of the slot's first cell, or of the second inside another call; 0 with no slot.
     pub cells: Flag<usize>,
     pub thread: Flag<*mut Memory>,
-    /// Set while the `Thread` is borrowed, which keeps a signal handler out of it.
-    borrowed: Flag<bool>,
     pub locked: Flag<bool>,
     pub locked_for_fork: Flag<bool>,
     pub vforked: Flag<bool>,
@@ -93,13 +91,13 @@ pub struct Memory {
 #[repr(C)]
 pub struct Thread {
     pub slot: &'static Slot,
-    pub express: &'static Express,
-    pub number: u32,
     pub anchor_ticks: u64,
     pub sites: SiteSampler,
     pub timeline: Timeline,
     pub account: Account,
     pub decoder: Decoder,
+    pub express: &'static Express,
+    pub number: u32,
     pub scale: Scale,
     /// The time of the timed calls under the current one.
     pub nested_ticks: u64,
@@ -156,6 +154,7 @@ impl Thread {
         self.slot.in_flight.set(0);
         self.slot.thread.set(id);
         self.express.phase.set(Phase::Off);
+        self.express.is_borrowed.set(false);
         self.set_nested(false);
         self.timeline.adopt(id);
         self.account.adopt();
@@ -201,8 +200,9 @@ pub fn with_existing<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
 /// The memory must be the calling thread's, and live.
 #[inline(always)]
 pub unsafe fn borrow<R>(thread: *mut Memory, work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
-    let local = tls::local();
-    if local.borrowed.replace(true) {
+    // SAFETY: it is this thread's, and that part is only ever shared.
+    let is_borrowed = unsafe { &(*thread).express.is_borrowed };
+    if is_borrowed.replace(true) {
         return None;
     }
     compiler_fence(Ordering::SeqCst);
@@ -214,7 +214,7 @@ pub unsafe fn borrow<R>(thread: *mut Memory, work: impl FnOnce(&mut Thread) -> R
         return None;
     };
     compiler_fence(Ordering::SeqCst);
-    local.borrowed.set(false);
+    is_borrowed.set(false);
     Some(result)
 }
 

@@ -4,7 +4,6 @@
 use super::file::TraceFile;
 use crate::os::file::address_space;
 use cuwhy_format::Word;
-use cuwhy_format::event::PackedEvent;
 use cuwhy_format::histogram::Histogram;
 use cuwhy_format::layout::{
     BLOCK_BYTES, BODY_BYTES, BlockHeader, BlockKind, Header, Pause, Slot, Tally,
@@ -36,7 +35,7 @@ macro_rules! records {
         unsafe impl Record for $type {}
     )* };
 }
-records!(Word, Slot, Tally, Row, Histogram, SiteWeight, Mark, PackedEvent, Timing, Pause);
+records!(Word, Slot, Tally, Row, Histogram, SiteWeight, Mark, Timing, Pause);
 
 /// A block in the mapping, which is never removed.
 #[derive(Clone, Copy)]

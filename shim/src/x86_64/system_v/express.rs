@@ -3,6 +3,7 @@
 
 use crate::call::express::{BANK_HOOKS, BANKS, Express, Phase, finish};
 use crate::call::gpu_time::{GATE_BITS, MIX_FACTOR, ROW_FACTOR};
+use crate::call::launches::Signature;
 use crate::call::thread::{Local, Memory};
 use crate::hooks::{Hook, TABLE};
 use cuwhy_format::layout::{Cell, Slot};
@@ -22,9 +23,9 @@ global_asm!(
     ".endm",
     //
     // Times the real call, which takes that many words on the stack.
-    ".macro cuwhy_timed words, finish",
+    ".macro cuwhy_timed as, words, finish",
     "    or byte ptr fs:[r11 + {cells}], {nested}",
-    "    mov word ptr [r10 + {outer}], cuwhy_index",
+    "    mov dword ptr [r10 + {hooks}], cuwhy_index * \\as",
     "    push r10",
     "    .cfi_adjust_cfa_offset 8",
     "    mov [r10 + {depth}], rsp",
@@ -69,7 +70,7 @@ global_asm!(
     "    cmp byte ptr [r10 + {phase}], {ready}",
     "    jne 7f",
     "    mov byte ptr [r10 + {phase}], {awaiting}",
-    "    cuwhy_timed \\words, \\finish",
+    "    cuwhy_timed 1, \\words, \\finish",
     "    cuwhy_end",
     ".endm",
     //
@@ -86,17 +87,17 @@ global_asm!(
     "    shr eax, 32 - {gate_bits}",
     "    dec word ptr [r10 + rax * 2 + {gates}]",
     "    js 7f",
-    "    mov word ptr [r10 + {inner}], cuwhy_index",
+    "    or dword ptr [r10 + {hooks}], cuwhy_index << 16",
     "    cmp byte ptr [r10 + {phase}], {ready}",
     "    mov byte ptr [r10 + {phase}], {stashed}",
     "    .if \\words",
     "      je 2f",
     "      jmp [rip + {table} + cuwhy_index * {hook_size} + {real}]",
-    "2:    cuwhy_timed \\words, \\finish",
+    "2:    cuwhy_timed 0x10001, \\words, \\finish",
     "    .else",
     // Libraries call these forms directly, so that is the way that falls through.
     "      jne 2f",
-    "      cuwhy_timed \\words, \\finish",
+    "      cuwhy_timed 0x10001, \\words, \\finish",
     "2:    jmp [rip + {table} + cuwhy_index * {hook_size} + {real}]",
     "    .endif",
     "    cuwhy_end",
@@ -118,14 +119,14 @@ global_asm!(
     "    test rsi, rsi",
     "    jz 7f",
     "    mov [r10 + {handle}], rsi",
-    "    movups xmm0, [rdi]; movups xmm1, [rdi + 16]; mov rax, [rdi + 32]",
-    "    movups [r10 + {config}], xmm0; movups [r10 + {config} + 16], xmm1; mov [r10 + {config} + 32], rax",
+    "    movups xmm0, [rdi]; movups xmm1, [rdi + 12]; mov rax, [rdi + 32]",
+    "    movups [r10 + {config}], xmm0; movups [r10 + {config} + 12], xmm1; mov [r10 + {config} + 32], rax",
     ".endm",
     //
     ".macro cuwhy_stash_graph",
     "    mov [r10 + {handle}], rdi",
     "    xorps xmm0, xmm0",
-    "    movups [r10 + {config}], xmm0; movups [r10 + {config} + 16], xmm0; mov [r10 + {config} + 32], rsi",
+    "    movups [r10 + {config}], xmm0; movups [r10 + {config} + 12], xmm0; mov [r10 + {config} + 32], rsi",
     ".endm",
     //
     ".macro cuwhy_stash_transfer",
@@ -134,7 +135,7 @@ global_asm!(
     "    mov rax, rdx; or al, 1; bsr rax, rax; movd xmm0, eax",
     "    movups [r10 + {config}], xmm0",
     "    xorps xmm0, xmm0",
-    "    movups [r10 + {config} + 16], xmm0; mov [r10 + {config} + 32], rcx",
+    "    movups [r10 + {config} + 12], xmm0; mov [r10 + {config} + 32], rcx",
     ".endm",
     //
     // The banks are interleaved, so that the hooks in use share a page or two.
@@ -169,8 +170,7 @@ global_asm!(
     cells = const offset_of!(Local, cells),
     nested = const size_of::<Cell>(),
     phase = const offset_of!(Express, phase),
-    outer = const offset_of!(Express, outer),
-    inner = const offset_of!(Express, inner),
+    hooks = const offset_of!(Express, signature) + offset_of!(Signature, hooks),
     depth = const offset_of!(Express, depth),
     count = const offset_of!(Express, count),
     source = const offset_of!(Express, source),
@@ -179,8 +179,8 @@ global_asm!(
     row_factor = const ROW_FACTOR,
     mix_factor = const MIX_FACTOR,
     slot = const offset_of!(Express, slot),
-    handle = const offset_of!(Express, handle),
-    config = const offset_of!(Express, config),
+    handle = const offset_of!(Express, signature) + offset_of!(Signature, handle),
+    config = const offset_of!(Express, signature) + offset_of!(Signature, grid),
     in_flight = const offset_of!(Slot, in_flight),
     since = const offset_of!(Slot, in_flight_since),
     ready = const Phase::Ready as u8,
