@@ -103,15 +103,14 @@ impl Express {
     }
 }
 
-/// The outermost hook jumps here with the real function's status, and its thread's memory.
-pub unsafe extern "C" fn finish<const IS_LAUNCH: bool>(status: u32, memory: *mut Memory) -> u32 {
-    let end = clock::counter();
+/// The outermost hook jumps here with the real function's status, its thread's memory and the time.
+pub unsafe extern "C" fn finish(status: u32, memory: *mut Memory, end: u64) -> u32 {
     // SAFETY: the memory is this thread's, and a fork has not wiped it if the phase is set.
     let is_recorded = unsafe {
         let express = &(*memory).express;
         status == SUCCESS
             && express.phase.get() == Phase::Stashed
-            && thread::borrow(memory, |thread| thread.record_known::<true>(express, end, IS_LAUNCH))
+            && thread::borrow(memory, |thread| thread.record_known::<true>(express, end))
                 == Some(Some(()))
     };
     if is_recorded { SUCCESS } else { finish_slowly(status, end) }
@@ -143,18 +142,13 @@ impl Thread {
         if self.decoder.recent_launch(express).is_none() {
             self.decoder.promote(express, &self.rows)?;
         }
-        self.record_known::<false>(express, end, false)
+        self.record_known::<false>(express, end)
     }
 
     /// With `IF_USUAL` it refuses whatever would take a call, and so compiles to a short straight
-    /// line. `is_launch` only spares the compiled code a case that cannot arise.
+    /// line.
     #[inline(always)]
-    fn record_known<const IF_USUAL: bool>(
-        &mut self,
-        express: &Express,
-        end: u64,
-        is_launch: bool,
-    ) -> Option<()> {
+    fn record_known<const IF_USUAL: bool>(&mut self, express: &Express, end: u64) -> Option<()> {
         let (known, shortcut) = self.decoder.recent_launch(express)?;
         let (start, queue) = (self.slot.in_flight_since.get(), known.queue);
         let ticks = end.checked_sub(start)?;
@@ -164,9 +158,10 @@ impl Thread {
         }
         let place = shortcut.place;
         place.add_time(ticks);
-        let (activity, detail) = match known.transfer.filter(|_| !is_launch) {
+        let (activity, detail) = match known.transfer {
             None => (Activity::Launch, Detail::Launched(known.launch)),
             Some((direction, element)) => {
+                std::hint::cold_path();
                 let bytes = express.count.get().wrapping_mul(element.into());
                 place.add_bytes(bytes);
                 (Activity::Copy, Detail::Bytes(direction, bytes))

@@ -72,7 +72,8 @@ impl Timeline {
             self.free = &self.free[1..];
         } else {
             std::hint::cold_path();
-            words.iter().zip(event.long()).for_each(|(word, value)| word.set(value));
+            let long = event.long();
+            (0..LONG_WORDS).for_each(|index| words[index].set(long[index]));
             self.free = &self.free[LONG_WORDS..];
         }
         self.previous_end = event.end();
