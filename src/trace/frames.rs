@@ -22,7 +22,7 @@ use std::collections::BTreeMap;
 const LEAST_REACH: f64 = 0.5;
 const WORST_FRAMES: usize = 5;
 const MOST_PERIODS: usize = 500;
-/// Past this, frames are counted and their times left out. A trace of the default size has fewer.
+/// Past this, frames are counted and their times left out.
 const MOST_FRAMES: usize = 6 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,53 +99,46 @@ impl Marker {
 
     /// A buffer swap, if there is one. Otherwise the count that most kernels and waits share, among
     /// those that occur no more often than the program waits; or with no waits, the rarest kernel.
+    /// Failing all those, the copy of a loop that does little but read results back.
     pub fn infer(survey: &Survey, names: &Definitions, main_loop: &Span) -> Option<Self> {
         let whole = survey.span.as_ref()?;
         // A loop that never waits is over long before the GPU has caught up.
         let end = survey.last_launch.filter(|_| main_loop.end <= whole.end).unwrap_or(whole.end);
         let reach = length(&(main_loop.start.max(whole.start)..end));
-        let mut markers = candidates(survey, names);
-        markers.retain(|Marker { source, seen, ends_frame, .. }| {
+        let markers = candidates(survey, names);
+        let spans_loop = |Marker { source, seen, ends_frame, .. }: &Marker| {
             let last = seen.latest.into_iter().fold(0, u64::max);
             (*ends_frame || matches!(source, Source::Kernel(_) | Source::Graph(_)))
                 && seen.count >= FEWEST_FRAMES
                 && seen.latest.iter().all(|start| *start >= main_loop.start)
                 && (last.saturating_sub(seen.first.start.max(main_loop.start))) as f64
                     >= reach as f64 * LEAST_REACH
-        });
-        let is_swap = |marker: &Marker| marker.has_kind(names, |kind| kind == Kind::Swap);
-        let waits = markers.iter().filter(|marker| marker.ends_frame);
+        };
+        let waits = markers.iter().filter(|marker| marker.ends_frame && spans_loop(marker));
         let waits = waits.map(|marker| marker.seen.count - marker.seen.repeats).max();
         // Setting up and finishing add a few waits to those of the frames.
         let slack = |count: u64| (count / 10).clamp(1, 4) + count / 50;
-        // A frame has work in it.
-        markers.retain(|Marker { seen, .. }| seen.repeats <= slack(seen.count));
-        let mut counts: Vec<_> = markers.iter().map(|marker| marker.seen.count).collect();
+        let bounds_work = |it: &Marker| spans_loop(it) && it.seen.repeats <= slack(it.seen.count);
+        let mut counts: Vec<_> =
+            markers.iter().filter(|it| bounds_work(it)).map(|it| it.seen.count).collect();
         counts.sort_unstable();
         let peers = |count: u64| {
             counts.partition_point(|it| *it <= count + slack(count))
                 - counts.partition_point(|it| *it + slack(count) < count)
         };
-        let best = markers.into_iter().max_by_key(|marker| {
+        let rank = |marker: &Marker| {
             let count = marker.seen.count;
             let fits = waits.is_some_and(|waits| count <= waits + slack(waits));
-            let order = if fits {
-                Some((peers(count) + marker.nodes(names), !marker.ends_frame))
-            } else {
-                None
-            };
-            (is_swap(marker), order, Reverse(count), Reverse(marker.seen.first.start))
-        });
-        best.or_else(|| Self::read_back(survey, names))
-    }
-
-    /// The copy of a loop that does little but read results back.
-    fn read_back(survey: &Survey, names: &Definitions) -> Option<Self> {
-        let most = candidates(survey, names)
-            .into_iter()
-            .filter(|it| it.has_kind(names, |kind| matches!(kind, Kind::Copy(_))))
-            .max_by_key(|it| it.seen.repeats)?;
-        (most.seen.repeats >= FEWEST_FRAMES.max(survey.events / 4)).then_some(most)
+            let order = fits.then(|| (peers(count) + marker.nodes(names), !marker.ends_frame));
+            let is_swap = marker.has_kind(names, |kind| kind == Kind::Swap);
+            (is_swap, order, Reverse(count), Reverse(marker.seen.first.start))
+        };
+        let reads_back = |it: &Marker| {
+            it.has_kind(names, |kind| matches!(kind, Kind::Copy(_)))
+                && it.seen.repeats >= FEWEST_FRAMES.max(survey.events / 4)
+        };
+        let fit = markers.into_iter().filter(|it| bounds_work(it) || reads_back(it));
+        fit.max_by_key(|it| (bounds_work(it).then(|| rank(it)), it.seen.repeats))
     }
 
     fn has_kind(&self, names: &Definitions, is_wanted: impl Fn(Kind) -> bool) -> bool {

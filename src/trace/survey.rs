@@ -42,6 +42,13 @@ impl Seen {
 }
 
 #[derive(Default)]
+struct Feeder {
+    submissions: u64,
+    /// Whether it has launched since it last waited.
+    is_launching: bool,
+}
+
+#[derive(Default)]
 pub struct Survey {
     pub events: u64,
     pub span: Option<Span>,
@@ -60,10 +67,8 @@ pub struct Survey {
     weight: u64,
     cycles: u64,
     loop_seen_at: Option<u64>,
-    /// Whether each slot has launched since it last waited.
-    is_launching: FxHashMap<u64, bool>,
-    /// How many each slot has made.
-    submissions: FxHashMap<u64, u64>,
+    /// The slots that have submitted work or waited.
+    feeders: FxHashMap<u64, Feeder>,
     /// The end of the last wait that followed a launch.
     last_awaited: u64,
 }
@@ -78,13 +83,17 @@ impl Survey {
         let new = || Seen { count, repeats, awaited, first: span.clone(), latest, slot: step.slot };
         let seen = self.seen.entry(step.key).or_insert_with(new);
         seen.count += 1;
-        let mut is_repeat = false;
-        if step.is_submission() {
-            *self.submissions.entry(step.slot).or_default() += 1;
-        } else if let Some(count) =
-            step.may_wait().then(|| self.submissions.get(&step.slot)).flatten()
-        {
-            is_repeat = seen.awaited.replace((step.slot, *count)) == Some((step.slot, *count));
+        let (mut is_repeat, mut awaits_launch) = (false, false);
+        if step.is_submission() || step.may_wait() {
+            let feeder = self.feeders.entry(step.slot).or_default();
+            if step.is_submission() {
+                feeder.submissions += 1;
+            } else if feeder.submissions > 0 {
+                let now = (step.slot, feeder.submissions);
+                is_repeat = seen.awaited.replace(now) == Some(now);
+            }
+            awaits_launch = step.may_wait() && std::mem::take(&mut feeder.is_launching);
+            feeder.is_launching |= step.is_launch();
         }
         if is_repeat {
             seen.repeats += 1;
@@ -109,7 +118,9 @@ impl Survey {
             }
             _ => {}
         }
-        self.count_cycle(step);
+        if awaits_launch || matches!(step.activity, Some(Activity::Console | Activity::Query)) {
+            self.count_cycle(step);
+        }
         self.sample(step, names);
     }
 
@@ -118,7 +129,7 @@ impl Survey {
         let start = step.event.start;
         let pause = pauses[..pauses.partition_point(|it| it.start <= start)].last();
         if let Some(pause) =
-            pause.filter(|it| start < it.end && self.is_launching.contains_key(&step.slot))
+            pause.filter(|it| start < it.end && self.feeders.contains_key(&step.slot))
         {
             let stalled = self.stalled_in_pauses.entry(pause.start).or_default();
             *stalled = stalled.saturating_add(step.event.ticks);
@@ -126,20 +137,10 @@ impl Survey {
     }
 
     fn count_cycle(&mut self, step: &Step) {
-        let is_cycle = match step.activity {
-            Some(Activity::Console | Activity::Query) => true,
-            _ if step.is_launch() || step.may_wait() => {
-                let is_launching = self.is_launching.entry(step.slot).or_default();
-                std::mem::replace(is_launching, step.is_launch()) && !step.is_launch()
-            }
-            _ => false,
-        };
-        if is_cycle {
-            self.cycles += 1;
-            self.last_awaited = self.last_awaited.max(if step.may_wait() { step.end() } else { 0 });
-            if self.cycles == LOOP_CYCLES {
-                self.loop_seen_at = Some(step.event.start);
-            }
+        self.cycles += 1;
+        self.last_awaited = self.last_awaited.max(if step.may_wait() { step.end() } else { 0 });
+        if self.cycles == LOOP_CYCLES {
+            self.loop_seen_at = Some(step.event.start);
         }
     }
 
