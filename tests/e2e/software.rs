@@ -161,6 +161,16 @@ fn a_call_is_placed_at_the_users_line_of_python() {
     }
 }
 
+#[test]
+#[ignore = "needs Python"]
+fn a_kernel_is_placed_at_the_line_of_python_that_launches_it_most() {
+    let lab = Lab::new();
+    let library = lab.library("course/launches.c", "liblaunches.so", "");
+    let report = lab.record(&["python3", source("course/launches.py").to_str().unwrap(), &library]);
+    assert_eq!(report["kernels"][0]["launches"], 500_002);
+    assert_eq!(report["kernels"][0]["site"]["line"], 9);
+}
+
 /// Returns the folder that `lines.py` imports it from.
 pub fn install_framework(lab: &Lab) -> String {
     let packages = lab.path("site-packages");
