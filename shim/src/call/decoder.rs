@@ -1,7 +1,7 @@
 //! From handles to numbers in the trace: a thread's context, and its caches of queues and launches.
 
 use super::arguments::Launched;
-use super::express::{self, Express, Phase};
+use super::express::{self, Express};
 use super::handles;
 use super::launches::{Known, Launches, Shortcut};
 use super::rows::Rows;
@@ -33,7 +33,7 @@ pub struct Decoder {
     epoch: u64,
     /// The number of the context's default queue, which stands for the context; 0 if not known.
     context_number: u16,
-    launches: Launches,
+    pub launches: Launches,
     /// `None` when the driver has to be asked again.
     context: Option<u64>,
     queues: FxHashMap<(u64, u64), u16>,
@@ -82,12 +82,13 @@ impl Decoder {
     #[inline(always)]
     pub fn recent_launch(&self, express: &Express) -> Option<(&Known, &Shortcut)> {
         let is_settled = (self.live.epoch.get() ^ self.epoch) | self.live.captures.count.get() == 0;
-        is_settled.then(|| self.launches.recent(express.stashed(), self.context_number))?
+        is_settled.then(|| {
+            self.launches.at(express.known.get(), express.stashed(), self.context_number)
+        })?
     }
 
-    /// Prepares for `recent_launch` to find the launch, if the general path has recorded it before.
-    pub fn promote(&mut self, express: &Express, rows: &Rows) -> Option<()> {
-        (express.phase.get() == Phase::Stashed).then_some(())?;
+    /// Where `recent_launch` will find the launch, if the general path has recorded it before.
+    pub fn promote(&mut self, express: &Express, rows: &Rows) -> Option<u16> {
         self.context_number = Some(self.queue(LEGACY_STREAM)).filter(|number| *number != 0)?;
         let ([outer, inner], mut launched) = (express.hooks(), express.launched());
         launched.stream = actual_stream(inner, launched.stream);

@@ -10,7 +10,7 @@ use super::arguments::Launched;
 use super::launches::Signature;
 use super::thread::{self, Memory, Outermost, Thread};
 use super::work::{Work, actual_stream};
-use super::{Entry, Mode, Outcome};
+use super::{Entry, Mode, Outcome, gates};
 use crate::cpu::{self, clock};
 use crate::hooks::{self, Hook};
 use cuwhy_format::api::status::SUCCESS;
@@ -73,6 +73,10 @@ pub struct Express {
     pub phase: Cell<Phase>,
     /// Set while the `Thread` is borrowed, which keeps a signal handler out of it.
     pub is_borrowed: Cell<bool>,
+    /// Where the gate says that the thread's cache has the launch.
+    pub known: Cell<u16>,
+    /// Where that cache was lately, so that the hook can have the entry fetched during the real call.
+    pub cache: Cell<usize>,
     pub slot: Cell<Option<&'static Slot>>,
     pub depth: Cell<usize>,
     pub count: Cell<u64>,
@@ -140,7 +144,10 @@ impl Thread {
         let express = self.express;
         (express.phase.get() == Phase::Stashed).then_some(())?;
         if self.decoder.recent_launch(express).is_none() {
-            self.decoder.promote(express, &self.rows)?;
+            let known = self.decoder.promote(express, &self.rows)?;
+            self.gpu.gates[gates::index(express.launched())].known.set(known);
+            express.known.set(known);
+            express.cache.set(self.decoder.launches.address());
         }
         self.record_known::<false>(express, end)
     }

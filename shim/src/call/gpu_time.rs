@@ -1,11 +1,12 @@
 //! Chooses the work to time on the GPU.
 //!
-//! Each kernel and shape has a *gate*, which counts down the launches until its next sample. The
-//! express hooks do that themselves, and hand a launch that is due to the general path.
+//! A gate counts down the launches until its next sample. The express hooks do that themselves, and
+//! hand a launch that is due to the general path.
 
-use super::arguments;
+use super::arguments::{self, Launched};
 use super::decoder::remember;
 use super::frame::Frame;
+use super::gates::{self, Gates};
 use super::sampling::Random;
 use super::thread::Thread;
 use super::work::{Work, actual_stream};
@@ -13,13 +14,10 @@ use crate::cpu::clock;
 use crate::gpu::bracket::{Open, Target};
 use crate::{cold, driver, hooks};
 use cuwhy_format::api::{Kind, LaunchForm, Size, Variant};
+use cuwhy_format::definition::Shape;
 use cuwhy_format::event::Detail;
 use cuwhy_format::timing::{SHORT_NS, Sums, Timed, Timing};
 use rustc_hash::FxHashMap;
-
-pub const GATE_BITS: u32 = 11;
-pub const ROW_FACTOR: u32 = 0x2f6b;
-pub const MIX_FACTOR: u32 = 0x61c8_8647;
 
 /// Sampling may take one part in this many of the time, and this much to start with.
 const BUDGET: u64 = 200;
@@ -52,11 +50,8 @@ struct Due {
     bracket: Option<Open>,
 }
 
-/// How many more launches or transfers go by untimed.
-pub type Gates = [std::cell::Cell<i16>; 1 << GATE_BITS];
-
 pub struct GpuSampler {
-    gates: &'static Gates,
+    pub gates: &'static Gates,
     due: Option<Due>,
     plans: FxHashMap<Timed, Plan>,
     random: Random,
@@ -71,12 +66,6 @@ impl GpuSampler {
     pub fn bracket_began(&self, frame: &Frame) -> Option<u64> {
         Some(self.due.as_ref().filter(|due| due.depth == frame.depth())?.bracket.as_ref()?.began)
     }
-}
-
-/// As the express hooks work it out.
-fn gate(handle: u64, x: u32, y: u32) -> usize {
-    let sum = y.wrapping_mul(ROW_FACTOR).wrapping_add(x).wrapping_add(handle as u32);
-    (sum.wrapping_mul(MIX_FACTOR) >> (u32::BITS - GATE_BITS)) as usize
 }
 
 /// The mean gap that holds sampling to its budget, after that many launches. Longer work is sampled
@@ -101,25 +90,24 @@ impl Thread {
     fn submission(&self, frame: &Frame, variant: &Variant) -> Option<(usize, u64)> {
         // SAFETY: the signature is known. A configuration is read only where the driver would.
         unsafe {
-            let (handle, [x, y], stream) = match frame.hook.kind {
+            let launched = match frame.hook.kind {
                 Kind::Launch(LaunchForm::MultiDevice) => return None,
                 Kind::Launch(LaunchForm::Config)
                     if frame.register(0) == 0 || frame.register(1) == 0 =>
                 {
                     return None;
                 }
-                Kind::Launch(form) => {
-                    let launched = arguments::launch(frame, variant, form, 0);
-                    (launched.handle, [0, 1].map(|axis| launched.shape.grid[axis]), launched.stream)
-                }
+                Kind::Launch(form) => arguments::launch(frame, variant, form, 0),
                 _ => {
                     let count =
                         if let Size::Count(at, _) = variant.size { frame.argument(at) } else { 0 };
                     let stream = arguments::stream(frame, variant).unwrap_or(0);
-                    (hooks::index_of(frame.hook) as u64, [(count | 1).ilog2(), 0], stream)
+                    let grid = [(count | 1).ilog2(), 0, 0];
+                    let shape = Shape { grid, block: [0; 3], dynamic_shared_bytes: 0 };
+                    Launched { handle: hooks::index_of(frame.hook) as u64, shape, stream }
                 }
             };
-            Some((gate(handle, x, y), actual_stream(frame.hook, stream)))
+            Some((gates::index(launched), actual_stream(frame.hook, launched.stream)))
         }
     }
 
@@ -128,7 +116,7 @@ impl Thread {
     pub(super) fn open_bracket(&mut self, frame: &Frame) -> Option<()> {
         let context = Some(self.decoder.context()).filter(|context| *context != 0)?;
         let (index, stream) = self.submission(frame, frame.hook.variant?)?;
-        let (gate, live) = (&self.gpu.gates[index], self.decoder.live);
+        let (gate, live) = (&self.gpu.gates[index].left, self.decoder.live);
         if gate.get() > 0 {
             gate.set(gate.get() - 1);
             return None;
@@ -222,7 +210,7 @@ impl Thread {
         let mean = mean_gap(&sums, known, is_timed);
         let gap = random.around(mean);
         (plan.launched, plan.weight) = (plan.launched + gap + 1, mean + 1);
-        self.gpu.gates[gate].set(gap as i16);
+        self.gpu.gates[gate].left.set(gap as i16);
         Some(target)
     }
 }

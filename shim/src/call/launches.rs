@@ -12,7 +12,6 @@ use zerocopy::{Immutable, IntoBytes};
 /// Every thread may cache this many launches, and the first few to need more may cache far more.
 const CAPACITY: usize = 448;
 const LARGE_CAPACITY: usize = 7168;
-const RECENT_BITS: u32 = 11;
 
 static LARGE_CACHES_LEFT: AtomicUsize = AtomicUsize::new(2);
 
@@ -40,15 +39,6 @@ impl Signature {
         }
     }
 
-    #[inline(always)]
-    fn bucket(&self, context: u16) -> usize {
-        let [grid, block, _, shared, stream, handle]: [u64; 6] = zerocopy::transmute!(*self);
-        let sum = [grid, block, shared, stream, handle]
-            .into_iter()
-            .fold(context.into(), u64::wrapping_add);
-        (sum.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_BITS)) as usize
-    }
-
     /// In two parts, which are each short enough to be compared without a call.
     #[inline(always)]
     fn is(&self, other: &Self) -> bool {
@@ -69,7 +59,7 @@ pub struct Shortcut {
 }
 
 #[derive(Clone, Copy)]
-#[repr(C, align(32))]
+#[repr(C, align(64))]
 pub struct Known {
     /// `None` until the express path has met it.
     shortcut: Option<Shortcut>,
@@ -79,52 +69,48 @@ pub struct Known {
     pub transfer: Option<(Direction, u8)>,
 }
 
+#[derive(Default)]
 #[repr(C)]
 pub struct Launches {
     known: Vec<Known>,
-    /// Indices in `known`, by a cheap hash. Any of them may be stale.
-    recent: Box<[u16; 1 << RECENT_BITS]>,
-    /// The same, by the arguments with the stream spelled out, and the context.
+    /// Indices in `known`, by the arguments with the stream spelled out, and the context.
     all: FxHashMap<(Launched, u64), u16>,
     is_large: bool,
 }
 
-impl Default for Launches {
-    fn default() -> Self {
-        Self {
-            known: Vec::new(),
-            recent: Box::new([0; _]),
-            all: FxHashMap::default(),
-            is_large: false,
-        }
-    }
-}
-
 impl Launches {
-    /// `context` is a number that stands for the thread's.
+    pub fn address(&self) -> usize {
+        self.known.as_ptr().addr()
+    }
+
+    /// The launch at that index, if it is this one. `context` is a number that stands for the thread's.
     #[inline(always)]
-    pub fn recent(&self, signature: &Signature, context: u16) -> Option<(&Known, &Shortcut)> {
-        let known = self.known.get(usize::from(self.recent[signature.bucket(context)]))?;
+    pub fn at(
+        &self,
+        index: u16,
+        signature: &Signature,
+        context: u16,
+    ) -> Option<(&Known, &Shortcut)> {
+        let known = self.known.get(usize::from(index))?;
         let shortcut = known.shortcut.as_ref().filter(|it| it.context == context)?;
         shortcut.signature.is(signature).then_some((known, shortcut))
     }
 
-    /// Makes a known launch a recent one. `place` finds the row for its number.
+    /// Gives a known launch a shortcut, and returns its index. `place` finds the row for its number.
     pub fn promote(
         &mut self,
         key: (Launched, u64),
         (signature, context): (Signature, u16),
         function: FunctionId,
         place: impl FnOnce(u32) -> Option<Place>,
-    ) -> Option<()> {
+    ) -> Option<u16> {
         let index = *self.all.get(&key)?;
         let known = &mut self.known[usize::from(index)];
         let brief = Brief::of(function, known.queue, Detail::Launched(known.launch))
             .filter(|_| known.transfer.is_none());
         let place = place(known.launch)?;
         known.shortcut = Some(Shortcut { signature, place, brief, function, context });
-        self.recent[signature.bucket(context)] = index;
-        Some(())
+        Some(index)
     }
 
     pub fn get(&self, key: (Launched, u64)) -> Option<&Known> {

@@ -2,15 +2,15 @@
 //! `call::express` says what they do.
 
 use crate::call::express::{BANK_HOOKS, BANKS, Express, Phase, finish};
-use crate::call::gpu_time::{GATE_BITS, MIX_FACTOR, ROW_FACTOR};
-use crate::call::launches::Signature;
+use crate::call::gates::{GATE_BITS, Gate, MIX_FACTOR, ROW_FACTOR};
+use crate::call::launches::{Known, Signature};
 use crate::call::thread::{Local, Memory};
 use crate::hooks::{Hook, TABLE};
 use cuwhy_format::layout::{Cell, Slot};
 use std::arch::global_asm;
 use std::mem::offset_of;
 
-const HOOK_BYTES: usize = 448;
+const HOOK_BYTES: usize = 512;
 
 global_asm!(
     // Leaves the time in xmm2. It waits for every load before it, so it comes as early as it can.
@@ -91,12 +91,19 @@ global_asm!(
     ".macro cuwhy_gate stash",
     "    \\stash",
     "    imul eax, dword ptr [r10 + {config} + 4], {row_factor}",
-    "    add eax, [r10 + {config}]",
-    "    add eax, [r10 + {handle}]",
+    "    .irp term, {config}, {config}+8, {config}+12, {config}+24, {config}+32, {handle}",
+    "      add eax, [r10 + \\term]",
+    "    .endr",
     "    imul eax, eax, {mix_factor}",
     "    shr eax, 32 - {gate_bits}",
-    "    dec word ptr [r10 + rax * 2 + {gates}]",
+    "    lea rax, [r10 + rax * {gate_size} + {gates}]",
+    "    dec word ptr [rax + {gate_left}]",
     "    js 7f",
+    "    movzx eax, word ptr [rax + {gate_known}]",
+    "    mov [r10 + {known}], ax",
+    "    shl eax, {known_bits}",
+    "    add rax, [r10 + {cache}]",
+    "    prefetcht0 [rax]; prefetcht0 [rax + 64]",
     "    mov byte ptr [r10 + {phase}], {stashed}",
     ".endm",
     //
@@ -203,6 +210,12 @@ global_asm!(
     count = const offset_of!(Express, count),
     source = const offset_of!(Express, source),
     gates = const offset_of!(Memory, gates),
+    gate_size = const size_of::<Gate>(),
+    gate_left = const offset_of!(Gate, left),
+    gate_known = const offset_of!(Gate, known),
+    known = const offset_of!(Express, known),
+    known_bits = const size_of::<Known>().ilog2(),
+    cache = const offset_of!(Express, cache),
     gate_bits = const GATE_BITS,
     row_factor = const ROW_FACTOR,
     mix_factor = const MIX_FACTOR,
