@@ -12,7 +12,7 @@ from .tools import BARE, Bench
 
 RANKS = 1000
 FILLERS = 1000
-# Each step is 202 events, so these nearly fill 128 MiB, and the 4 MiB that each of many ranks gets.
+# Each step is 202 events.
 FULL_STEPS = 26_000
 RANK_STEPS = 740
 COMMANDS = [

@@ -71,14 +71,18 @@ def on_gpu(
     peers: list[Tool],
     jobs: list[str],
     rounds: int,
+    processes: tuple[int, int],
     more: dict[str, str] | None = None,
 ) -> list[Result]:
-    """cuwhy against itself switched off, and then the peers against bare processes."""
+    """cuwhy against itself switched off, and then the peers against bare processes.
+
+    `processes` says how many run with cuwhy, and how many with each peer.
+    """
     variables = {"BENCH_SWITCH": bench.switch} | (more or {})
-    own = in_lockstep(bench, command, [bench.preload] * 6, jobs, rounds, variables)
+    own = in_lockstep(bench, command, [bench.preload] * processes[0], jobs, rounds, variables)
     results = [against_itself(own[job]) for job in jobs]
     if peers and bench.with_peers:
-        others = in_lockstep(bench, command, [BARE, *peers] * 3, jobs, 7, variables)
+        others = in_lockstep(bench, command, [BARE, *peers] * processes[1], jobs, 7, variables)
         for result, job in zip(results, jobs, strict=True):
             result.added |= against_bare(others[job]).added
     return results
@@ -90,7 +94,8 @@ def calls(bench: Bench, effort: int) -> Iterator[Row]:
         return
     jobs = ["launch", "wait", "query"]
     peers = bench.nsys + bench.cupti
-    launch, wait, query = on_gpu(bench, [bench.runtime_program], peers, jobs, 7 * effort)
+    processes = (6 * effort, 4 * effort)
+    launch, wait, query = on_gpu(bench, [bench.runtime_program], peers, jobs, 7, processes)
     yield compare("a kernel launch", launch, "ns", part_of_nsys(launch, 10))
     yield compare("a launch and a wait", wait, "ns", None)
     yield compare("a trivial query through the runtime", query, "ns", part_of_nsys(query, 20))
@@ -107,7 +112,7 @@ def width(bench: Bench, effort: int) -> Iterator[Row]:
         "allocate": "an allocation and its free",
     } | {str(count): f"a launch, among threads: {count}" for count in (1, 4, 16)}
     command, variables = [bench.runtime_program], {"BENCH_WIDTH": "1"}
-    results = on_gpu(bench, command, bench.nsys, list(jobs), 3 * effort, variables)
+    results = on_gpu(bench, command, bench.nsys, list(jobs), 3 * effort, (6, 3), variables)
     for what, result in zip(jobs.values(), results, strict=True):
         yield compare(what, result, "ns", None)
     exact = replace(bench.preload, variables=bench.preload.variables | {"CUWHY_GPU": "exact"})
@@ -133,7 +138,8 @@ def pytorch(bench: Bench, effort: int) -> Iterator[Row]:
         return
     command = [sys.executable, str(PROGRAMS / "torch_step.py")]
     peers = [*bench.nsys, *bench.cupti, TORCH_PROFILER]
-    yield compare(what, on_gpu(bench, command, peers, ["step"], 12 * effort)[0], "%", 0.02)
+    [result] = on_gpu(bench, command, peers, ["step"], 24, (6 * effort, 3))
+    yield compare(what, result, "%", 0.02)
 
 
 def whole_run(bench: Bench, effort: int) -> Iterator[Row]:

@@ -59,11 +59,11 @@ static double batch(const char *job) {
     return each;
 }
 
-// Long enough for the trace to grow once in each turn.
 static void turn(const char *job, int line) {
-    const int batches = 22;
     double total[2] = {0, 0};
     int switches = !getenv("BENCH_STAY_ON") && switch_cuwhy(1) > 0;
+    // Enough launches for the trace to grow once in each turn.
+    int batches = switches && IS("launch") ? 66 : 22;
     batch(job);
     for (int round = 0; round < batches; round++)
         for (int step = 0; step <= switches; step++) {
