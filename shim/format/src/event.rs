@@ -225,6 +225,13 @@ mod tests {
     }
 
     #[test]
+    fn the_short_form_is_as_format_1_has_it() {
+        let launch =
+            Event { start: 5, ticks: 4, function: 1, queue: 2, detail: Detail::Launched(3) };
+        assert_eq!(Vec::from_iter(unpack([0x0005_0004_0031_0017].into_iter())), [launch]);
+    }
+
+    #[test]
     fn half_an_event_is_none() {
         assert_eq!(unpack([3, 0].into_iter()).count(), 0);
     }

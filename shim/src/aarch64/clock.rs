@@ -21,8 +21,6 @@ pub fn now() -> u64 {
     count << (rate as u32 | 1 << 20).leading_zeros().saturating_sub(2)
 }
 
-pub use now as counter;
-
 #[inline(always)]
 pub fn is_counter() -> bool {
     true

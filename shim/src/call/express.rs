@@ -66,7 +66,7 @@ pub enum Phase {
     Stashed = 4,
 }
 
-/// What the hooks write. Zeros are valid, and mean `Off`.
+/// What the hooks read and write. Zeros are valid, and mean `Off`.
 #[repr(C)]
 pub struct Express {
     pub signature: UnsafeCell<Signature>,
@@ -152,8 +152,7 @@ impl Thread {
         self.record_known::<false>(express, end)
     }
 
-    /// With `IF_USUAL` it refuses whatever would take a call, and so compiles to a short straight
-    /// line.
+    /// With `IF_USUAL` it refuses whatever would take a call, and so compiles to a straight line.
     #[inline(always)]
     fn record_known<const IF_USUAL: bool>(&mut self, express: &Express, end: u64) -> Option<()> {
         let (known, shortcut) = self.decoder.recent_launch(express)?;

@@ -69,6 +69,9 @@ pub struct Known {
     pub transfer: Option<(Direction, u8)>,
 }
 
+// The express hooks find an entry with a shift.
+const _: () = assert!(size_of::<Known>().is_power_of_two());
+
 #[derive(Default)]
 #[repr(C)]
 pub struct Launches {

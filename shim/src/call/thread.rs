@@ -181,7 +181,10 @@ pub fn is_nested() -> bool {
 
 #[inline(always)]
 pub fn mark_outermost() {
-    tls::local().cells.update(|cells| cells & !size_of::<Cell>());
+    let cells = &tls::local().cells;
+    // A whole word and not one byte of it, so that the next query's load is served from this store.
+    // SAFETY: it is this thread's own.
+    unsafe { cells.as_ptr().write_volatile(cells.get() & !size_of::<Cell>()) };
 }
 
 #[inline(always)]

@@ -15,14 +15,14 @@ pub fn now() -> u64 {
     if is_counter() { counter() } else { without_counter() }
 }
 
-/// Whether `now` is `counter`.
+/// Whether `now` is the counter that the express hooks read.
 #[inline(always)]
 pub fn is_counter() -> bool {
     SOURCE.load(Ordering::Relaxed) == COUNTER
 }
 
 #[inline(always)]
-pub fn counter() -> u64 {
+fn counter() -> u64 {
     // SAFETY: every x86-64 processor has the instruction.
     unsafe { _rdtsc() }
 }
