@@ -1,4 +1,4 @@
-"""Times the commands that read traces, on a small trace, a full one and a job of many ranks."""
+"""Times the commands that read traces, on a small trace, a large one and a job of many ranks."""
 
 import os
 import shutil
@@ -12,9 +12,9 @@ from .tools import BARE, Bench
 
 RANKS = 1000
 FILLERS = 1000
-# Each step is 202 events.
+# Each step is 202 events. These make the 5 million of the target, and nearly fill a rank's 3 MiB.
 FULL_STEPS = 26_000
-RANK_STEPS = 740
+RANK_STEPS = 1650
 COMMANDS = [
     "report {trace} --format json -o {out}",
     "report {trace} -o {out}",

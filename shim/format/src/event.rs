@@ -86,7 +86,7 @@ pub struct Event {
 pub const LONG_WORDS: usize = 3;
 const SHORT_TAG: u32 = 7;
 
-/// The half of a short form that says what was launched, by which function and on which queue.
+/// The low 31 bits of a short form: what was launched, by which function and on which queue.
 #[derive(Clone, Copy, Debug)]
 pub struct Brief(NonZeroU32);
 
@@ -96,14 +96,14 @@ impl Brief {
     pub fn of(function: FunctionId, queue: u16, detail: Detail) -> Option<Self> {
         let Detail::Launched(launch) = detail else { return None };
         let (function, queue) = (u32::from(function), u32::from(queue));
-        (function >> 11 | queue >> 5 | launch >> 12 == 0).then_some(())?;
-        NonZeroU32::new(launch << 20 | queue << 15 | function << 4 | SHORT_TAG).map(Self)
+        (function >> 11 | queue >> 4 | launch >> 12 == 0).then_some(())?;
+        NonZeroU32::new(launch << 19 | queue << 15 | function << 4 | SHORT_TAG).map(Self)
     }
 
     /// The short form of a quick launch that starts soon after the end of the event before it.
     #[inline(always)]
     pub fn short(self, gap: u64, ticks: u64) -> Option<u64> {
-        (gap | ticks <= u16::MAX.into()).then(|| gap << 48 | ticks << 32 | u64::from(self.0.get()))
+        (gap >> 18 | ticks >> 15 == 0).then(|| gap << 46 | ticks << 31 | u64::from(self.0.get()))
     }
 }
 
@@ -136,11 +136,11 @@ impl Event {
     #[inline]
     fn from_short(word: u64, previous_end: u64) -> Self {
         Self {
-            start: previous_end + (word >> 48),
-            ticks: word >> 32 & 0xffff,
+            start: previous_end + (word >> 46),
+            ticks: word >> 31 & 0x7fff,
             function: (word >> 4 & 0x7ff) as FunctionId,
-            queue: (word >> 15 & 0x1f) as u16,
-            detail: Detail::Launched(word as u32 >> 20),
+            queue: (word >> 15 & 0xf) as u16,
+            detail: Detail::Launched(word as u32 >> 19 & 0xfff),
         }
     }
 
@@ -206,7 +206,7 @@ mod tests {
     #[test]
     fn a_launch_is_short_only_if_nothing_of_it_is_lost() {
         let before = Event { start: 90, ticks: 10, function: 1, queue: 0, detail: Detail::None };
-        let largest = [0xffff, 0xffff, 0x7ff, 0x1f, 0xfff];
+        let largest = [0x3ffff, 0x7fff, 0x7ff, 0xf, 0xfff];
         let pack = |[gap, ticks, function, queue, launch]: [u64; 5]| {
             let (function, queue) = (function as u16, queue as u16);
             let detail = Detail::Launched(launch as u32);
@@ -228,7 +228,7 @@ mod tests {
     fn the_short_form_is_as_format_1_has_it() {
         let launch =
             Event { start: 5, ticks: 4, function: 1, queue: 2, detail: Detail::Launched(3) };
-        assert_eq!(Vec::from_iter(unpack([0x0005_0004_0031_0017].into_iter())), [launch]);
+        assert_eq!(Vec::from_iter(unpack([0x0001_4002_0019_0017].into_iter())), [launch]);
     }
 
     #[test]

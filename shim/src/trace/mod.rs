@@ -27,7 +27,7 @@ use std::path::Path;
 
 /// Up to this many traces in a folder each get the default size; after that they get less.
 const FULL_SIZE_TRACES: u64 = 16;
-const SMALLEST_SHARE: u64 = 4 << 20;
+const SMALLEST_SHARE: u64 = 3 << 20;
 /// Rows that name a launch. Past these, launches go to "(other)".
 const MOST_LAUNCH_ROWS: usize = 24 << 10;
 /// Past these, calls are counted and not timed.
