@@ -8,7 +8,7 @@ use crate::os::{module, stack};
 use crate::python::Python;
 use cuwhy_format::definition::{Area, Definition, Frame, Gap, Module};
 use cuwhy_format::layout::BlockKind;
-use cuwhy_format::row::{Class, RowKey, SiteWeight};
+use cuwhy_format::row::SiteWeight;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -30,8 +30,6 @@ pub struct Stack {
 pub struct Sites {
     /// By the stack's addresses, which hold until a module is unloaded.
     numbers: Numbers,
-    /// The same for launches from Python, by their row and their line.
-    by_line: Numbers,
     count: u32,
     unloads: u64,
     /// Each part of a module that a stack has touched, with the module's base and number.
@@ -50,8 +48,7 @@ impl Trace {
 
     /// Credits the calling thread's stack with some of a row's time.
     pub fn weigh_site(&mut self, key: u64, slot: u32, ticks: u64) -> Option<()> {
-        let is_launch = RowKey::unpack(key)?.class == Class::Launch;
-        let site = if is_launch { self.launch_site(key) } else { self.site(MOST_SITES) }?;
+        let site = self.site(MOST_SITES)?;
         let Sites { weights, arena, .. } = &mut self.sites;
         let index = (key, slot, site);
         if !weights.contains_key(&index) && weights.len() < MOST_WEIGHTS {
@@ -66,28 +63,16 @@ impl Trace {
         Some(())
     }
 
-    /// A framework's stack is deep, and takes most of a sample's time to unwind. In Python the line is
-    /// the site, so one stack serves for all of a kernel's launches from it.
-    fn launch_site(&mut self, key: u64) -> Option<u32> {
-        // SAFETY: it is loaded, and no launch may be made from a signal handler.
-        let Some(line) = self.python().and_then(|python| unsafe { python.line() }) else {
-            return self.site(MOST_SITES);
-        };
-        let digest = digest(&(key, line));
-        if let Some(number) = self.sites.by_line.0.get(&digest) {
-            return Some(*number);
-        }
-        let number = self.site(MOST_SITES)?;
-        if self.sites.by_line.0.len() < MOST_WEIGHTS {
-            self.sites.by_line.0.insert(digest, number);
-        }
-        Some(number)
-    }
-
     fn site(&mut self, most: u32) -> Option<u32> {
         let Stack { addresses, is_in_handler } =
             Some(stack::capture()).filter(|stack| !stack.addresses.is_empty())?;
-        // SAFETY: it is loaded.
+        let unloads = module::unloads();
+        if std::mem::replace(&mut self.sites.unloads, unloads) != unloads {
+            self.sites.numbers.0.clear();
+            self.sites.loaded.clear();
+            self.sites.python = None;
+        }
+        // SAFETY: nothing has been unloaded since it was found.
         let line =
             self.python().filter(|_| !is_in_handler).and_then(|python| unsafe { python.line() });
         let digest = digest(&(&addresses, &line));
@@ -102,14 +87,7 @@ impl Trace {
         Some(number)
     }
 
-    /// It also forgets whatever the unloading of a module may have made stale.
     fn python(&mut self) -> Option<&Python> {
-        let unloads = module::unloads();
-        if std::mem::replace(&mut self.sites.unloads, unloads) != unloads {
-            self.sites.numbers.0.clear();
-            self.sites.loaded.clear();
-            self.sites.python = None;
-        }
         if self.sites.python.is_none() {
             let note = |why: &str| {
                 self.define(&Definition::Gap(Gap { area: Area::Sites, why: why.into() }))
