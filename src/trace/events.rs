@@ -33,7 +33,7 @@ pub struct Step {
 
 impl Step {
     pub fn end(&self) -> u64 {
-        self.event.start + self.event.ticks
+        self.event.end()
     }
 
     /// The time in the program's own code before it.
@@ -108,7 +108,7 @@ impl<'a, 'file> Events<'a, 'file> {
             if let Some((slot, first)) = self.blocks.first_event(*offset) {
                 let ends = slots.entry(slot).or_default();
                 // A change of thread has no time of its own.
-                let end = (first.start + first.ticks).max(ends.last().map_or(0, |(_, end)| *end));
+                let end = first.end().max(ends.last().map_or(0, |(_, end)| *end));
                 ends.push((*offset, end));
             }
         }

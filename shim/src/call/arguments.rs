@@ -20,6 +20,14 @@ pub struct Launched {
     pub stream: u64,
 }
 
+impl Launched {
+    /// For work whose arguments give no block.
+    #[inline(always)]
+    pub fn on_grid(handle: u64, grid: [u32; 3], stream: u64) -> Self {
+        Config { grid, block: [0; 3], shared_bytes: 0, stream }.of(handle)
+    }
+}
+
 /// The start of `CUlaunchConfig`, and the middle of `CUDA_LAUNCH_PARAMS`.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -84,7 +92,7 @@ pub unsafe fn launch(frame: &Frame, variant: &Variant, form: LaunchForm, index: 
     unsafe {
         let number = |position| frame.argument(position) as u32;
         let stream = stream(frame, variant).unwrap_or(0);
-        let simple = |grid| Config { grid, block: [0; 3], shared_bytes: 0, stream }.of(first);
+        let simple = |grid| Launched::on_grid(first, grid, stream);
         match form {
             LaunchForm::Plain => {
                 let (grid, block) = ([1, 2, 3].map(number), [4, 5, 6].map(number));

@@ -59,11 +59,11 @@ pub fn transfer(hook: &Hook) -> Option<(Direction, u8)> {
 pub enum Phase {
     /// Launches take the general path.
     Off = 0,
-    Ready = 1,
+    Ready,
     /// In a runtime launch that has not reached the driver.
-    Awaiting = 2,
+    Awaiting,
     /// In a launch whose arguments have been put aside.
-    Stashed = 4,
+    Stashed,
 }
 
 /// What the hooks read and write. Zeros are valid, and mean `Off`.

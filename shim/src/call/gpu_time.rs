@@ -14,7 +14,6 @@ use crate::cpu::clock;
 use crate::gpu::bracket::{Open, Target};
 use crate::{cold, driver, hooks};
 use cuwhy_format::api::{Kind, LaunchForm, Size, Variant};
-use cuwhy_format::definition::Shape;
 use cuwhy_format::event::Detail;
 use cuwhy_format::timing::{SHORT_NS, Sums, Timed, Timing};
 use rustc_hash::FxHashMap;
@@ -103,8 +102,7 @@ impl Thread {
                         if let Size::Count(at, _) = variant.size { frame.argument(at) } else { 0 };
                     let stream = arguments::stream(frame, variant).unwrap_or(0);
                     let grid = [(count | 1).ilog2(), 0, 0];
-                    let shape = Shape { grid, block: [0; 3], dynamic_shared_bytes: 0 };
-                    Launched { handle: hooks::index_of(frame.hook) as u64, shape, stream }
+                    Launched::on_grid(hooks::index_of(frame.hook) as u64, grid, stream)
                 }
             };
             Some((gates::index(launched), actual_stream(frame.hook, launched.stream)))

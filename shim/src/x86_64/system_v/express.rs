@@ -174,7 +174,7 @@ global_asm!(
     "    movups [r10 + {config} + 12], xmm0; mov [r10 + {config} + 32], rcx",
     ".endm",
     //
-    // The banks are interleaved, so that the hooks in use share a page or two.
+    // The banks are interleaved, so that the hooks in use share a few pages.
     ".pushsection .text.cuwhy_express, \"ax\", @progbits",
     ".balign 4096",
     ".globl cuwhy_express_hooks",
