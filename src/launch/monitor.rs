@@ -154,7 +154,7 @@ fn note_users(device: &Device, gpu: &mut Gpu, root: Option<u32>, now: Nanos) {
             }
             let was_first = gpu.periods.is_empty();
             let new = || {
-                let parent = |pid: &u32| Some(tree::name_and_parent(*pid)?.1);
+                let parent = |pid: &u32| tree::name_and_parent(*pid)?.1;
                 let mut lineage = std::iter::successors(Some(pid), parent).take(MOST_ANCESTORS);
                 let name = tree::name_and_parent(pid).map(|(name, _)| name);
                 // cuwhy itself holds no context, but `demo` has started the driver.

@@ -203,6 +203,17 @@ fn children_are_recorded_too() {
 
 #[test]
 #[ignore = "needs Wine"]
+fn a_reused_pid_does_not_inherit_children() {
+    let wine = Wine::new();
+    let demo =
+        format!("\"Z:{}\" demo low-occupancy -o trace", env::var("TEST_WINDOWS_CUWHY").unwrap());
+    succeed(&mut wine.bare(&[wine.build("windows/heir.c", "heir.exe", ""), &demo]));
+    let report = wine.report();
+    assert_eq!(report["devices"][0]["neighbours"], serde_json::json!([]));
+}
+
+#[test]
+#[ignore = "needs Wine"]
 fn every_way_to_write_is_timed_once() {
     let wine = Wine::new();
     let program = wine.build("windows/writes.cpp", "writes.exe", "");

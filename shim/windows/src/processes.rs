@@ -1,15 +1,37 @@
 //! The machine's processes and threads.
 
-use crate::{from_wide, owned};
-use std::os::windows::io::AsRawHandle;
+use crate::{from_wide, owned, times};
+use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use windows_sys::Win32::Foundation::HANDLE;
 use windows_sys::Win32::System::Diagnostics::ToolHelp::*;
+use windows_sys::Win32::System::Threading::*;
 
 pub struct Process {
     pub pid: u32,
-    /// It may have ended, and its pid have gone to another.
-    pub parent: u32,
     pub name: String,
+    /// That process may have ended, and its pid have gone to another.
+    started_by: u32,
+}
+
+impl Process {
+    /// One that is younger than its child only has the parent's pid.
+    pub fn parent(&self) -> Option<u32> {
+        let born = |pid| Some(born_and_cpu(pid)?.0);
+        (born(self.started_by)? <= born(self.pid)?).then_some(self.started_by)
+    }
+
+    pub fn is_child_of(&self, pid: u32) -> bool {
+        self.started_by == pid && self.parent().is_some()
+    }
+}
+
+pub fn open(pid: u32) -> Option<OwnedHandle> {
+    // SAFETY: the handle is new.
+    unsafe { owned(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid)) }.ok()
+}
+
+pub fn born_and_cpu(pid: u32) -> Option<(u64, u64)> {
+    times(GetProcessTimes, open(pid)?.as_raw_handle())
 }
 
 type Step<T> = unsafe extern "system" fn(HANDLE, *mut T) -> i32;
@@ -30,8 +52,8 @@ pub fn all() -> Vec<Process> {
         PROCESSENTRY32W { dwSize: size_of::<PROCESSENTRY32W>() as u32, ..Default::default() };
     let describe = |it: PROCESSENTRY32W| Process {
         pid: it.th32ProcessID,
-        parent: it.th32ParentProcessID,
         name: from_wide(&it.szExeFile).to_string_lossy().into(),
+        started_by: it.th32ParentProcessID,
     };
     list(TH32CS_SNAPPROCESS, entry, Process32FirstW, Process32NextW)
         .into_iter()

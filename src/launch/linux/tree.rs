@@ -20,9 +20,9 @@ fn stat(pid: u32) -> Option<(String, Vec<u64>)> {
     Some((name.into(), rest.split(' ').map(|field| field.parse().unwrap_or(0)).collect()))
 }
 
-pub fn name_and_parent(pid: u32) -> Option<(String, u32)> {
+pub fn name_and_parent(pid: u32) -> Option<(String, Option<u32>)> {
     let (name, fields) = stat(pid)?;
-    Some((name, *fields.get(1)? as u32))
+    Some((name, fields.get(1).map(|parent| *parent as u32)))
 }
 
 /// Its own CPU time, and that of the children that it has waited for.

@@ -2,39 +2,29 @@
 
 use super::inspect;
 use crate::units::Nanos;
-use cuwhy_windows::{check, from_wide, owned, processes, times};
-use std::os::windows::io::{AsRawHandle, OwnedHandle};
+use cuwhy_windows::processes::{self, born_and_cpu, open};
+use cuwhy_windows::{check, from_wide};
+use std::os::windows::io::AsRawHandle;
 use std::path::PathBuf;
 use windows_sys::Win32::System::Threading::*;
 
 const LONGEST_PATH: usize = 32 << 10;
 
-fn open(pid: u32) -> Option<OwnedHandle> {
-    // SAFETY: the handle is new.
-    unsafe { owned(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid)) }.ok()
-}
-
-fn born_and_cpu(pid: u32) -> Option<(u64, u64)> {
-    times(GetProcessTimes, open(pid)?.as_raw_handle())
-}
-
 /// The process and its descendants, parents first.
 pub fn family(root: u32) -> Vec<u32> {
     let (mut others, mut family) = (processes::all(), vec![root]);
-    let born = |pid| born_and_cpu(pid).map(|(born, _)| born);
     for index in 0.. {
         let Some(&parent) = family.get(index) else { break };
-        // An older one was started by an earlier process with that pid.
-        let children = others.extract_if(.., |it| {
-            it.parent == parent && it.pid != root && born(it.pid) >= born(parent)
-        });
+        let children = others.extract_if(.., |it| it.pid != root && it.is_child_of(parent));
         family.extend(children.map(|child| child.pid));
     }
     family
 }
 
-pub fn name_and_parent(pid: u32) -> Option<(String, u32)> {
-    processes::all().into_iter().find(|it| it.pid == pid).map(|it| (it.name, it.parent))
+pub fn name_and_parent(pid: u32) -> Option<(String, Option<u32>)> {
+    let process = processes::all().into_iter().find(|it| it.pid == pid)?;
+    let parent = process.parent();
+    Some((process.name, parent))
 }
 
 /// Its own CPU time. That of children that have ended is not kept.

@@ -63,7 +63,7 @@ fn children() -> Vec<u32> {
 #[cfg(windows)]
 fn children() -> Vec<u32> {
     let all = cuwhy_windows::processes::all().into_iter();
-    all.filter(|it| it.parent == std::process::id() && it.name != "conhost.exe")
+    all.filter(|it| it.is_child_of(std::process::id()) && it.name != "conhost.exe")
         .map(|it| it.pid)
         .collect()
 }
