@@ -96,6 +96,12 @@ KINDS = [
 ]
 # These are counted on every call and timed on a sample, so each needs counter cells.
 SAMPLED = {"SetContext", "LastError", "Poll", "Attribute", "Property", "State"}
+# Those that frameworks, cuBLAS and the runtime ask around every launch, the most frequent first.
+FREQUENT = (
+    "cuCtxGetDevice cudaGetDevice cuDevicePrimaryCtxGetState cuCtxGetCurrent cuGetErrorString"
+    " cuKernelGetAttribute cudaGetLastError cudaPeekAtLastError cuKernelSetAttribute"
+    " cuDriverGetVersion cuCtxGetLimit cudaStreamIsCapturing cuStreamIsCapturing cuDeviceGet"
+)
 
 # What is hooked of the libraries and OpenGL: a kind, and names with their argument words.
 LIBRARIES = {
@@ -242,8 +248,10 @@ def variant(name: str, since: int, parameters: list[str]) -> str:
 
 
 def table(functions: dict[str, Function]) -> str:
-    # The attributes' cells come last, so that all the others share a page.
-    sampled = [name for name in sorted(functions) if functions[name].kind in SAMPLED]
+    # The frequent cells share cache lines. The attributes' come last, so that the rest share a page.
+    frequent = FREQUENT.split()
+    others = functions.keys() - frequent
+    sampled = frequent + [name for name in sorted(others) if functions[name].kind in SAMPLED]
     first_cells, cells = {}, 0
     for name in sorted(sampled, key=lambda name: kind_of(name) == "Attribute"):
         first_cells[name] = cells
@@ -263,7 +271,9 @@ def table(functions: dict[str, Function]) -> str:
         "/// The newest CUDA version whose declarations the table holds.\n"
         f"pub const NEWEST_VERSION: u32 = {newest};\n"
         "/// How many counter cells the sampled functions use.\n"
-        f"pub const CELLS_USED: usize = {cells};\n\n"
+        f"pub const CELLS_USED: usize = {cells};\n"
+        "/// The first cells are those of the queries that frameworks make most.\n"
+        f"pub const FREQUENT_CELLS: usize = {len(frequent)};\n\n"
         "/// Every known function, sorted by name.\n"
         "#[rustfmt::skip]\n"
         f"pub static FUNCTIONS: [Function; {len(rows)}] = [\n{''.join(rows)}];\n"

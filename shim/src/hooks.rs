@@ -5,7 +5,8 @@ use crate::call::express::{self, BANK_HOOKS, BANKS};
 use crate::cpu::{self, Counter, thunks};
 use crate::live;
 use cuwhy_format::api::{
-    self, ATTRIBUTE_CELLS, FUNCTIONS, FunctionId, Kind, Layer, MOST_STACK_WORDS, Symbol, Variant,
+    self, ATTRIBUTE_CELLS, FREQUENT_CELLS, FUNCTIONS, FunctionId, Kind, Layer, MOST_STACK_WORDS,
+    Symbol, Variant,
 };
 use cuwhy_format::definition::{self, Definition};
 use cuwhy_format::layout::MOST_FUNCTIONS;
@@ -49,6 +50,21 @@ pub struct NoCounter;
 impl NoCounter {
     pub fn write(&mut self, _: &Hook, _timed: usize, _mask: usize) -> Option<usize> {
         None
+    }
+}
+
+/// The counters that are still blank.
+#[derive(Default)]
+pub struct Room<'a> {
+    pub frequent: &'a mut [Counter],
+    pub others: &'a mut [Counter],
+}
+
+impl Room<'_> {
+    fn take(&mut self, hook: &Hook) -> Option<&mut Counter> {
+        let is_frequent = usize::from(hook.cell) < FREQUENT_CELLS;
+        let frequent = is_frequent.then(|| self.frequent.split_off_first_mut()).flatten();
+        frequent.or_else(|| self.others.split_off_first_mut())
     }
 }
 
@@ -124,13 +140,13 @@ impl HookTable {
     }
 
     /// The address to stand in for `real`, made on first sight; `None` when a table is full. A
-    /// trivial query takes one of the `counters`, if there is one left.
+    /// trivial query takes a counter, if there is one left.
     pub fn wrap(
         &mut self,
         symbol: Symbol,
         real: usize,
         owner: Owner,
-        counters: &mut &mut [Counter],
+        room: &mut Room,
     ) -> Option<usize> {
         if let Some(existing) = self.existing(symbol, real) {
             return Some(existing);
@@ -145,7 +161,7 @@ impl HookTable {
         let thunk = thunks::address(index);
         let counter = hook.is_counted.then(|| {
             let mask = std::ptr::from_ref(&live::get()?.cells_mask).expose_provenance();
-            counters.split_off_first_mut()?.write(hook, thunk, mask)
+            room.take(hook)?.write(hook, thunk, mask)
         });
         let stand_in = counter.flatten().unwrap_or(cpu::stand_in(index));
         // The address is given out by plain stores.

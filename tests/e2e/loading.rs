@@ -50,6 +50,16 @@ fn a_driver_that_is_unloaded_and_loaded_again() {
 }
 
 #[test]
+fn a_runtime_comes_and_goes_while_another_thread_makes_queries() {
+    let lab = Lab::new();
+    lab.library("loading/thin_runtime.c", "libcudart.so.12", "");
+    let output = succeed(&mut lab.preloaded(lab.program("loading/busy_host.c", "")));
+    let (asked, report) = (stdout(&output).parse::<u64>().unwrap(), lab.report());
+    assert_eq!(report.call("cudaGetDevice")["count"], 10_000);
+    assert_eq!(report.call("cuCtxGetDevice")["count"], asked + 10_000);
+}
+
+#[test]
 fn a_driver_that_is_older_and_newer_than_the_table() {
     let lab = Lab::new();
     let program = lab.program("loading/odd_user.c", "");

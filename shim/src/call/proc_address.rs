@@ -49,7 +49,8 @@ fn wrap(symbol: Symbol, real: usize, owner: fn(&cold::Shared) -> Option<Owner>) 
         let owner = owner(shared)?;
         // A library that looks its own functions up by name has been given stand-ins already.
         let is_new = shared.hooks.existing(symbol, real).is_some() || hooks::behind(real).is_none();
-        let thunk = is_new.then(|| shared.hooks.wrap(symbol, real, owner, &mut &mut [][..]))?;
+        let thunk =
+            is_new.then(|| shared.hooks.wrap(symbol, real, owner, &mut Default::default()))?;
         shared.note_new_functions();
         thunk
     })

@@ -65,23 +65,28 @@ impl Nearby {
         Some(Self(start..start + bytes))
     }
 
+    pub fn is_within(&self, reach: usize, other: &Range<usize>) -> bool {
+        self.0.end.max(other.end) - self.0.start.min(other.start) <= reach
+    }
+
     fn start<T>(&self) -> *mut T {
         std::ptr::with_exposed_provenance_mut(self.0.start)
     }
 
-    /// Lends the memory to `fill`, and then makes it executable. `None` if the system forbids that.
+    /// Lends the memory to `fill`, and leaves it executable. `None` if the system forbids that.
     pub fn fill<T: Code, R>(&mut self, fill: impl FnOnce(&mut [T]) -> R) -> Option<R> {
         // SAFETY: the mapping is ours.
         let protect =
             |protection| unsafe { libc::mprotect(self.start(), self.0.len(), protection) } == 0;
-        // Asked first, because `fill` gives out addresses in it.
-        (protect(PROT_READ | libc::PROT_EXEC) && protect(PROT_READ | PROT_WRITE)).then_some(())?;
+        // `fill` gives out addresses in it, and other threads may be in the code that it has already.
+        protect(PROT_READ | PROT_WRITE | libc::PROT_EXEC).then_some(())?;
         // SAFETY: the mapping has that size, and any bytes are a valid `T`.
         let result = fill(unsafe {
             std::slice::from_raw_parts_mut(self.start(), self.0.len() / size_of::<T>())
         });
         crate::cpu::publish_code(self.0.clone());
-        protect(PROT_READ | libc::PROT_EXEC).then_some(result)
+        protect(PROT_READ | libc::PROT_EXEC);
+        Some(result)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod cgroup;
 pub mod clock;
+mod counters;
 pub mod cupti;
 mod exports;
 pub mod file;

@@ -1,8 +1,9 @@
 //! Hooks a runtime that is linked into a program or a plugin, by patching its entry points.
 
+use super::counters::Counters;
 use super::memory::Nearby;
 use super::module::Module;
-use super::redirect::{Hooked, with_counters};
+use super::redirect::Hooked;
 use crate::cpu::trampoline::{PROLOGUE_BYTES, REACH, Trampoline};
 use crate::hooks::HookTable;
 use cuwhy_format::api::Symbol;
@@ -60,22 +61,21 @@ fn patch(
     let mut trampolines =
         Nearby::map(module.span(), REACH, entries.len() * size_of::<Trampoline>())
             .ok_or("there is no free memory near it")?;
-    let mut code = Vec::new();
-    let prepare = |room: &mut [Trampoline]| -> Vec<_> {
-        with_counters(module, &mut code, |counters| {
+    let mut counters = Counters::near(module.span());
+    let prepare = |blanks: &mut [Trampoline]| -> Vec<_> {
+        counters.fill(|room| {
             let prepare = |(entry, trampoline): (&EntryPoint, &mut Trampoline)| {
                 let function = module.base().wrapping_add(entry.address as usize);
                 let prologue = module.read::<PROLOGUE_BYTES>(function)?;
                 let wrap = |original| {
-                    hooks.wrap(Symbol::parse(entry.name)?, original, module.base(), counters)
+                    hooks.wrap(Symbol::parse(entry.name)?, original, module.base(), room)
                 };
                 Some((function, trampoline.prepare(function, &prologue, wrap)?))
             };
-            entries.iter().zip(&mut *room).filter_map(prepare).collect()
+            entries.iter().zip(&mut *blanks).filter_map(prepare).collect()
         })
     };
     let patches = trampolines.fill(prepare).ok_or(FORBIDDEN)?;
-    code.push(trampolines);
     let ((first, _), (last, jump)) =
         patches.first().zip(patches.last()).ok_or("its code is not recognised")?;
     let witness = (*first, module.read(*first));
@@ -88,7 +88,7 @@ fn patch(
     };
     module.with_writable(*first..last + jump.len(), write).ok_or(FORBIDDEN)?;
     Ok(Patched {
-        hooked: Hooked { witness, _code: code },
+        hooked: Hooked { witness, _code: (counters, Some(trampolines)) },
         skipped: entries.len() - patches.len(),
         version,
     })

@@ -4,10 +4,9 @@
 //! and `RTLD_DEEPBIND` all find the thunk exactly when they would have found the function. The
 //! shim exports no CUDA symbol, so a probe for CUDA gets the true answer.
 
+use super::counters::Counters;
 use super::memory::Nearby;
 use super::module::{Export, Module};
-use crate::cpu::Counter;
-use crate::cpu::trampoline::REACH;
 use crate::hooks::HookTable;
 use crate::loader::hookable;
 use cuwhy_format::api::{Layer, Symbol};
@@ -17,31 +16,13 @@ fn parse(name: &[u8]) -> Option<Symbol<'_>> {
     Symbol::parse(str::from_utf8(name).ok()?)
 }
 
-/// More than any library has trivial queries.
-const COUNTERS: usize = 128;
-
 /// What hooking a module leaves behind.
 pub struct Hooked {
     /// A place that was changed, and what it held before. If that is back, so is a fresh copy of
     /// the module, at the same address.
     pub witness: (usize, Option<[u8; 8]>),
     /// Code that has to live as long as the module.
-    pub _code: Vec<Nearby>,
-}
-
-/// Runs `hook` with room for counting code near the module, or with none if there is none to have.
-pub fn with_counters<R>(
-    module: &Module,
-    code: &mut Vec<Nearby>,
-    mut hook: impl FnMut(&mut &mut [Counter]) -> R,
-) -> R {
-    let bytes = COUNTERS * size_of::<Counter>();
-    if bytes == 0 {
-        return hook(&mut &mut [][..]);
-    }
-    code.extend(Nearby::map(module.span(), REACH, bytes).or_else(|| Nearby::at(0, bytes)));
-    let result = code.last_mut().and_then(|room| room.fill(|mut counters| hook(&mut counters)));
-    result.unwrap_or_else(|| hook(&mut &mut [][..]))
+    pub _code: (Counters, Option<Nearby>),
 }
 
 pub fn exports(
@@ -49,12 +30,16 @@ pub fn exports(
     layer: Layer,
     hooks: &mut HookTable,
 ) -> Result<Hooked, &'static str> {
-    let mut code = Vec::new();
-    let changes: Option<Vec<_>> = with_counters(module, &mut code, |counters| {
+    let mut counters = if matches!(layer, Layer::Driver | Layer::Runtime) {
+        Counters::near(module.span())
+    } else {
+        Counters::default()
+    };
+    let changes: Option<Vec<_>> = counters.fill(|room| {
         let change = |(symbol, Export { address, value, .. })| {
             Some((
                 value,
-                hooks.wrap(symbol, address, module.base(), counters)?.wrapping_sub(module.base()),
+                hooks.wrap(symbol, address, module.base(), room)?.wrapping_sub(module.base()),
             ))
         };
         hookable(module, layer).map(change).collect()
@@ -70,7 +55,7 @@ pub fn exports(
         }
     };
     module.with_writable(first.addr()..last.addr() + 8, write).ok_or("its symbols are sealed")?;
-    Ok(Hooked { witness, _code: code })
+    Ok(Hooked { witness, _code: (counters, None) })
 }
 
 /// Mends the pointers that were bound to libraries before their symbols were changed.

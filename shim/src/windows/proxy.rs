@@ -66,7 +66,7 @@ pub extern "C" fn resolve(export: &Export) -> usize {
                 Symbol::parse(name.to_str().ok()?)?,
                 refusal,
                 Owner::MAX,
-                &mut &mut [][..],
+                &mut Default::default(),
             )
         };
         cold::with(wrap).unwrap_or(refusal)

@@ -30,7 +30,7 @@ pub fn exports(
     let places = || functions.iter().map(|(_, export)| export.value.addr());
     let (first, last) = places().min().zip(places().max()).ok_or("it has no CUDA function")?;
     let wrap = |(symbol, export): &(_, super::module::Export)| {
-        hooks.wrap(*symbol, export.address, module.base(), &mut &mut [][..]).map(far_jump)
+        hooks.wrap(*symbol, export.address, module.base(), &mut Default::default()).map(far_jump)
     };
     let code: Vec<_> = functions
         .iter()

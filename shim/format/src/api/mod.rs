@@ -5,7 +5,7 @@ mod symbols;
 mod table;
 
 use serde::{Deserialize, Serialize};
-pub use table::{CELLS_USED, FUNCTIONS, NEWEST_VERSION};
+pub use table::{CELLS_USED, FREQUENT_CELLS, FUNCTIONS, NEWEST_VERSION};
 
 /// A function's number within one trace.
 pub type FunctionId = u16;
