@@ -30,3 +30,4 @@ mod top;
 mod verdicts;
 mod windows;
 mod work;
+mod wrappers;

@@ -5,4 +5,5 @@
 pub mod aarch64;
 pub mod image;
 pub mod runtime;
+pub mod wrapper;
 pub mod x86_64;

@@ -27,7 +27,7 @@ pub fn movable_bytes(code: &[u8]) -> Option<usize> {
 }
 
 /// Where the 32-bit displacement at `offset` leads, counted from its own end.
-fn relative_target(start: u64, code: &[u8], offset: usize) -> Option<u64> {
+pub(crate) fn relative_target(start: u64, code: &[u8], offset: usize) -> Option<u64> {
     let displacement = i32::from_le_bytes(*code.get(offset..)?.first_chunk()?);
     Some(start.wrapping_add(offset as u64 + 4).wrapping_add_signed(displacement.into()))
 }
