@@ -248,7 +248,7 @@ def variant(name: str, since: int, parameters: list[str]) -> str:
 
 
 def table(functions: dict[str, Function]) -> str:
-    # The frequent cells share cache lines. The attributes' come last, so that the rest share a page.
+    # The frequent cells share cache lines. The attributes' come last, so the rest share a page.
     frequent = FREQUENT.split()
     others = functions.keys() - frequent
     sampled = frequent + [name for name in sorted(others) if functions[name].kind in SAMPLED]
