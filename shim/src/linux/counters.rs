@@ -18,7 +18,8 @@ const PAGE_BYTES: usize = 4096;
 /// How far a direct call goes, with a margin.
 const CALL_REACH: usize = (2 << 30) - (1 << 20);
 
-/// Locked only in cold sections. The modules that have counters on the page keep it.
+/// Both locks are taken only in cold sections, and so are always free. The modules that have
+/// counters on the page keep it.
 static NEWEST: Mutex<Weak<Mutex<Page>>> = Mutex::new(Weak::new());
 
 struct Page {
@@ -28,8 +29,9 @@ struct Page {
 
 impl Page {
     fn for_module(module: &Range<usize>) -> Option<Arc<Mutex<Self>>> {
-        let mut newest = NEWEST.lock();
-        let page = newest.upgrade().filter(|page| page.lock().suits(module)).or_else(|| {
+        let mut newest = NEWEST.try_lock()?;
+        let suits = |page: &Arc<Mutex<Self>>| page.try_lock().is_some_and(|it| it.suits(module));
+        let page = newest.upgrade().filter(suits).or_else(|| {
             // Most libraries that are loaded later lie below this one, some by gigabytes.
             let below = module.start.checked_sub(REACH).map(|hint| hint & !(PAGE_BYTES - 1));
             let memory = below
@@ -70,7 +72,7 @@ impl Counters {
     pub fn fill<R>(&mut self, mut hook: impl FnMut(&mut Room) -> R) -> R {
         let mut with_others = |others: &mut [Counter]| {
             let result = self.frequent.as_ref().and_then(|page| {
-                let Page { memory, used } = &mut *page.lock();
+                let Page { memory, used } = &mut *page.try_lock()?;
                 memory.fill(|all: &mut [Counter]| {
                     let count = all.len();
                     let mut room = Room { frequent: &mut all[*used..], others };
