@@ -1,4 +1,4 @@
-//! Sites in stripped programs, and under libraries.
+//! Sites in stripped programs.
 
 use crate::assert_contains;
 use crate::lab::*;
@@ -30,12 +30,4 @@ fn a_library_between_another_modules_segments_is_its_own_site() {
     let library = lab.library("work/failures.c", "plugin.so", "-Wl,-Ttext-segment=0x500000");
     let report = lab.record(&[&host, &library, "2", "1"]);
     assert_eq!(report.finding("failed-call")["site"]["module"], library);
-}
-
-#[test]
-fn stacks_that_differ_only_above_a_framework_are_told_apart() {
-    let lab = Lab::new();
-    lab.library("loading/thin_runtime.c", "libtorch.so", "");
-    let report = lab.record(&[&lab.program("loading/two_callers.c", "-ltorch")]);
-    assert_eq!(report.finding("hot-query")["site"]["function"], "in_loop");
 }

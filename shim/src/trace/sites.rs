@@ -4,8 +4,7 @@ use super::Trace;
 use super::blocks::Arena;
 use super::catalog::{Numbers, digest};
 use crate::loader::path_of;
-use crate::os::module;
-use crate::os::stack::Unwinder;
+use crate::os::{module, stack};
 use crate::python::Python;
 use cuwhy_format::definition::{Area, Definition, Frame, Gap, Module};
 use cuwhy_format::layout::BlockKind;
@@ -32,7 +31,6 @@ pub struct Sites {
     /// By the stack's addresses, which hold until a module is unloaded.
     numbers: Numbers,
     count: u32,
-    unwinder: Unwinder,
     unloads: u64,
     /// Each part of a module that a stack has touched, with the module's base and number.
     loaded: Vec<(Range<usize>, usize, u32)>,
@@ -66,15 +64,14 @@ impl Trace {
     }
 
     fn site(&mut self, most: u32) -> Option<u32> {
+        let Stack { addresses, is_in_handler } =
+            Some(stack::capture()).filter(|stack| !stack.addresses.is_empty())?;
         let unloads = module::unloads();
         if std::mem::replace(&mut self.sites.unloads, unloads) != unloads {
             self.sites.numbers.0.clear();
             self.sites.loaded.clear();
             self.sites.python = None;
-            self.sites.unwinder = Unwinder::default();
         }
-        let Stack { addresses, is_in_handler } =
-            Some(self.sites.unwinder.capture()).filter(|stack| !stack.addresses.is_empty())?;
         // SAFETY: nothing has been unloaded since it was found.
         let line =
             self.python().filter(|_| !is_in_handler).and_then(|python| unsafe { python.line() });
