@@ -73,7 +73,7 @@ impl Counters {
         let mut with_others = |others: &mut [Counter]| {
             let result = self.frequent.as_ref().and_then(|page| {
                 let Page { memory, used } = &mut *page.try_lock()?;
-                memory.fill(|all: &mut [Counter]| {
+                memory.fill(*used > 0, |all: &mut [Counter]| {
                     let count = all.len();
                     let mut room = Room { frequent: &mut all[*used..], others };
                     let result = hook(&mut room);
@@ -83,7 +83,7 @@ impl Counters {
             });
             result.unwrap_or_else(|| hook(&mut Room { frequent: &mut [], others }))
         };
-        let result = self.others.as_mut().and_then(|others| others.fill(&mut with_others));
+        let result = self.others.as_mut().and_then(|others| others.fill(false, &mut with_others));
         result.unwrap_or_else(|| with_others(&mut []))
     }
 }

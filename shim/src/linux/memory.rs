@@ -74,19 +74,24 @@ impl Nearby {
     }
 
     /// Lends the memory to `fill`, and leaves it executable. `None` if the system forbids that.
-    pub fn fill<T: Code, R>(&mut self, fill: impl FnOnce(&mut [T]) -> R) -> Option<R> {
+    /// Memory that `is_in_use` stays executable meanwhile, for the threads that are in it.
+    pub fn fill<T: Code, R>(
+        &mut self,
+        is_in_use: bool,
+        fill: impl FnOnce(&mut [T]) -> R,
+    ) -> Option<R> {
         // SAFETY: the mapping is ours.
         let protect =
             |protection| unsafe { libc::mprotect(self.start(), self.0.len(), protection) } == 0;
-        // `fill` gives out addresses in it, and other threads may be in the code that it has already.
-        protect(PROT_READ | PROT_WRITE | libc::PROT_EXEC).then_some(())?;
+        let meanwhile = PROT_READ | PROT_WRITE | if is_in_use { libc::PROT_EXEC } else { 0 };
+        // Asked first, because `fill` gives out addresses in it.
+        (protect(PROT_READ | libc::PROT_EXEC) && protect(meanwhile)).then_some(())?;
         // SAFETY: the mapping has that size, and any bytes are a valid `T`.
         let result = fill(unsafe {
             std::slice::from_raw_parts_mut(self.start(), self.0.len() / size_of::<T>())
         });
         crate::cpu::publish_code(self.0.clone());
-        protect(PROT_READ | libc::PROT_EXEC);
-        Some(result)
+        (protect(PROT_READ | libc::PROT_EXEC) || is_in_use).then_some(result)
     }
 }
 

@@ -75,7 +75,7 @@ fn patch(
             entries.iter().zip(&mut *blanks).filter_map(prepare).collect()
         })
     };
-    let patches = trampolines.fill(prepare).ok_or(FORBIDDEN)?;
+    let patches = trampolines.fill(false, prepare).ok_or(FORBIDDEN)?;
     let ((first, _), (last, jump)) =
         patches.first().zip(patches.last()).ok_or("its code is not recognised")?;
     let witness = (*first, module.read(*first));
