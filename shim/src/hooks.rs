@@ -2,7 +2,7 @@
 //! function's, and is keyed by that real address: one name can have several.
 
 use crate::call::express::{self, BANK_HOOKS, BANKS};
-use crate::cpu::{self, Counter, thunks};
+use crate::cpu::{self, CounterLine, thunks};
 use crate::live;
 use cuwhy_format::api::{
     self, ATTRIBUTE_CELLS, FREQUENT_CELLS, FUNCTIONS, FunctionId, Kind, Layer, MOST_STACK_WORDS,
@@ -42,29 +42,38 @@ pub struct Hook {
     pub variant: Option<&'static Variant>,
 }
 
+impl Hook {
+    /// Whether it is one of the counted queries that frameworks make most.
+    pub fn is_frequent(&self) -> bool {
+        usize::from(self.cell) < FREQUENT_CELLS
+    }
+}
+
 /// For the platforms whose thunks count queries themselves, with no code made at run time.
 #[cfg(not(all(unix, target_arch = "x86_64")))]
 pub struct NoCounter;
 
 #[cfg(not(all(unix, target_arch = "x86_64")))]
 impl NoCounter {
-    pub fn write(&mut self, _: &Hook, _timed: usize, _mask: usize) -> Option<usize> {
+    pub fn write(_: &mut &mut [Self], _: &Hook, _timed: usize, _mask: usize) -> Option<usize> {
         None
     }
 }
 
-/// The counters that are still blank.
+/// The lines for counters that are still blank.
 #[derive(Default)]
 pub struct Room<'a> {
-    pub frequent: &'a mut [Counter],
-    pub others: &'a mut [Counter],
+    pub frequent: &'a mut [CounterLine],
+    pub others: &'a mut [CounterLine],
 }
 
 impl Room<'_> {
-    fn take(&mut self, hook: &Hook) -> Option<&mut Counter> {
-        let is_frequent = usize::from(hook.cell) < FREQUENT_CELLS;
-        let frequent = is_frequent.then(|| self.frequent.split_off_first_mut()).flatten();
-        frequent.or_else(|| self.others.split_off_first_mut())
+    /// Returns the counter's address.
+    fn add_counter(&mut self, hook: &'static Hook, timed: usize) -> Option<usize> {
+        let mask = std::ptr::from_ref(&live::get()?.cells_mask).expose_provenance();
+        let write = |blanks: &mut &mut [_]| CounterLine::write(blanks, hook, timed, mask);
+        let frequent = hook.is_frequent().then(|| write(&mut self.frequent)).flatten();
+        frequent.or_else(|| write(&mut self.others))
     }
 }
 
@@ -158,11 +167,7 @@ impl HookTable {
         // SAFETY: in bounds, and no code can reach this entry before we return its stand-in.
         unsafe { entry(index).write(hook) };
         let hook = get(index);
-        let thunk = thunks::address(index);
-        let counter = hook.is_counted.then(|| {
-            let mask = std::ptr::from_ref(&live::get()?.cells_mask).expose_provenance();
-            room.take(hook)?.write(hook, thunk, mask)
-        });
+        let counter = hook.is_counted.then(|| room.add_counter(hook, thunks::address(index)));
         let stand_in = counter.flatten().unwrap_or(cpu::stand_in(index));
         // The address is given out by plain stores.
         fence(Ordering::Release);

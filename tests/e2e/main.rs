@@ -3,6 +3,7 @@
 
 mod cli;
 mod console;
+mod counters;
 mod course;
 mod damage;
 mod faults;
@@ -30,4 +31,3 @@ mod top;
 mod verdicts;
 mod windows;
 mod work;
-mod wrappers;

@@ -154,6 +154,41 @@ fn the_runtime_finder_agrees_with_the_symbols_and_survives_damage() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs NVIDIA's toolkits"]
+fn the_frequent_queries_of_every_shared_runtime_have_a_route() {
+    use cuwhy_scan::route::{FUNCTION_BYTES, Route, Step};
+    use object::{Object, ObjectSymbol};
+    let names =
+        ["cudaGetDevice", "cudaPeekAtLastError", "cudaStreamIsCapturing", "cudaGetLastError"];
+    let runtimes = [(11, "libcudart.so.11.0"), (12, "libcudart.so.12"), (13, "libcudart.so.13")];
+    for (major, runtime) in runtimes.into_iter().filter(|it| is_fetched(it.0)) {
+        let (lab, (include, libraries)) = (driverless(), folders(major));
+        let flags = format!("{include} {libraries}/{runtime} -Wl,-rpath,{libraries}");
+        lab.unchanged(&[&lab.compile("gcc", "toolkit/frequent.c", "program", &flags)]);
+        let (report, file) = (lab.report(), fs::read(format!("{libraries}/{runtime}")).unwrap());
+        let elf = object::File::parse(&*file).unwrap();
+        for name in names {
+            let call = report.call(name);
+            // Reading the last error is not a failure.
+            let failed = if name.ends_with("LastError") { 0 } else { 10_000 };
+            assert_eq!([&call["count"], &call["failed"]], [10_000, failed], "{name}");
+            let symbol = elf.dynamic_symbols().find(|it| it.name() == Ok(name)).unwrap();
+            let code = &file[symbol.address() as usize..][..FUNCTION_BYTES];
+            let steps = Route::find(0, code).unwrap().steps;
+            assert_eq!(steps.iter().filter(|step| matches!(step, Step::Call(_))).count(), 3);
+
+            let edits = prop::collection::vec((0..symbol.size() as usize, any::<u8>()), 1..16);
+            crate::damage::check(edits, |edits| {
+                let mut code = code.to_vec();
+                edits.into_iter().for_each(|(place, byte)| code[place] = byte);
+                assert!(Route::find(0, &code).is_none_or(|route| route.steps.len() < 200));
+            });
+        }
+    }
+}
+
+#[test]
 #[ignore = "needs the toolkit"]
 fn each_runtimes_version_is_read_without_calling_it() {
     let lab = driverless();

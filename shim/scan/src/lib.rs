@@ -4,6 +4,8 @@
 
 pub mod aarch64;
 pub mod image;
+mod instruction;
+pub mod route;
 pub mod runtime;
 pub mod wrapper;
 pub mod x86_64;

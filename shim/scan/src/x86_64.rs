@@ -1,27 +1,22 @@
 //! Reads as much x86-64 code as finding and patching a runtime takes.
 
+use crate::instruction::Instruction::{MoveRegister, Push, Reserve};
+use crate::instruction::decode;
+
 /// The length of `jmp rel32`.
 pub const JUMP_BYTES: usize = 5;
+const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
 
 /// How many bytes of whole instructions a jump would displace, if all of them are known to do the
 /// same at any address and the first saves a register, which no loop comes back to.
 pub fn movable_bytes(code: &[u8]) -> Option<usize> {
-    let mut length = 0;
+    let mut length = if code.starts_with(ENDBR64) { ENDBR64.len() } else { 0 };
     let mut has_saved = false;
     while length < JUMP_BYTES || !has_saved {
-        let (bytes, saves) = match code.get(length..)? {
-            [0xf3, 0x0f, 0x1e, 0xfa, ..] if length == 0 => (4, false), // endbr64
-            [0x53 | 0x55, ..] => (1, true),                            // push rbx, rbp
-            [0x41, 0x54..=0x57, ..] => (2, true),                      // push r12 to r15
-            _ if !has_saved => return None,
-            [0x48 | 0x49 | 0x4c | 0x4d | 0x41, 0x89, 0xc0..=0xff, ..] => (3, false), // mov r, r
-            [0x89, 0xc0..=0xff, ..] => (2, false),
-            [0x48, 0x83, 0xec, _, ..] => (4, false), // sub rsp, n
-            [0x48, 0x81, 0xec, _, _, _, _, ..] => (7, false),
-            _ => return None,
-        };
+        let (instruction, bytes) = decode(&code[length..])?;
+        has_saved |= instruction == Push;
+        (has_saved && matches!(instruction, Push | MoveRegister | Reserve(_))).then_some(())?;
         length += bytes;
-        has_saved |= saves;
     }
     Some(length)
 }

@@ -5,7 +5,7 @@ pub mod thunks;
 pub mod tls;
 pub mod trampoline;
 
-pub use crate::hooks::NoCounter as Counter;
+pub use crate::hooks::NoCounter as CounterLine;
 use object::elf;
 use std::arch::asm;
 use std::ops::Range;

@@ -1,26 +1,24 @@
 //! Room for the code that counts trivial queries, near the functions that it calls.
 //!
-//! Each page of code that a framework's step touches costs it misses in the TLB. So the frequent
-//! queries of the driver and of the runtimes have their counters on one page.
+//! Each page of code that a framework's step touches costs it misses in the TLB. So a module has
+//! the counters of its frequent queries on one page, and the driver joins those of a shared runtime.
 
 use super::memory::Nearby;
-use crate::cpu::Counter;
+use crate::cpu::CounterLine;
 use crate::cpu::trampoline::REACH;
 use crate::hooks::Room;
+use cuwhy_format::api::Layer;
 use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-/// More than any library has trivial queries, and than it has frequent ones.
-const COUNTERS: usize = 128;
-const FREQUENT_COUNTERS: usize = 16;
+/// More than any library's trivial queries take.
+const LINES: usize = 384;
 const PAGE_BYTES: usize = 4096;
-/// How far a direct call goes, with a margin.
-const CALL_REACH: usize = (2 << 30) - (1 << 20);
 
-/// Both locks are taken only in cold sections, and so are always free. The modules that have
-/// counters on the page keep it.
-static NEWEST: Mutex<Weak<Mutex<Page>>> = Mutex::new(Weak::new());
+/// The newest shared runtime's, until a driver takes it. Both locks are taken only in cold
+/// sections, and so are always free. The modules that have counters on a page keep it.
+static ON_OFFER: Mutex<Weak<Mutex<Page>>> = Mutex::new(Weak::new());
 
 struct Page {
     memory: Nearby,
@@ -28,25 +26,9 @@ struct Page {
 }
 
 impl Page {
-    fn for_module(module: &Range<usize>) -> Option<Arc<Mutex<Self>>> {
-        let mut newest = NEWEST.try_lock()?;
-        let suits = |page: &Arc<Mutex<Self>>| page.try_lock().is_some_and(|it| it.suits(module));
-        let page = newest.upgrade().filter(suits).or_else(|| {
-            // Most libraries that are loaded later lie below this one, some by gigabytes.
-            let below = module.start.checked_sub(REACH).map(|hint| hint & !(PAGE_BYTES - 1));
-            let memory = below
-                .and_then(|hint| Nearby::at(hint, PAGE_BYTES))
-                .filter(|memory| memory.is_within(CALL_REACH, module))
-                .or_else(|| Nearby::map(module.clone(), REACH, PAGE_BYTES))?;
-            Some(Arc::new(Mutex::new(Self { memory, used: 0 })))
-        })?;
-        *newest = Arc::downgrade(&page);
-        Some(page)
-    }
-
-    fn suits(&self, module: &Range<usize>) -> bool {
-        (self.used + FREQUENT_COUNTERS) * size_of::<Counter>() <= PAGE_BYTES
-            && self.memory.is_within(CALL_REACH, module)
+    fn near(module: &Range<usize>) -> Option<Arc<Mutex<Self>>> {
+        let memory = Nearby::map(module.clone(), REACH, PAGE_BYTES)?;
+        Some(Arc::new(Mutex::new(Self { memory, used: 0 })))
     }
 }
 
@@ -58,22 +40,41 @@ pub struct Counters {
 }
 
 impl Counters {
-    pub fn near(module: Range<usize>) -> Self {
-        let bytes = COUNTERS * size_of::<Counter>();
+    pub fn for_static_runtime(module: Range<usize>) -> Self {
+        Self::with_page(module, Page::near)
+    }
+
+    pub fn for_library(module: Range<usize>, layer: Layer) -> Self {
+        match (layer, ON_OFFER.try_lock()) {
+            (Layer::Runtime, Some(mut offer)) => Self::with_page(module, |module| {
+                Page::near(module).inspect(|page| *offer = Arc::downgrade(page))
+            }),
+            (Layer::Driver, Some(mut offer)) => Self::with_page(module, |module| {
+                std::mem::take(&mut *offer).upgrade().or_else(|| Page::near(module))
+            }),
+            _ => Self::default(),
+        }
+    }
+
+    fn with_page(
+        module: Range<usize>,
+        page: impl FnOnce(&Range<usize>) -> Option<Arc<Mutex<Page>>>,
+    ) -> Self {
+        let bytes = LINES * size_of::<CounterLine>();
         if bytes == 0 {
             return Self::default();
         }
-        let frequent = Page::for_module(&module);
+        let frequent = page(&module);
         let others = Nearby::map(module, REACH, bytes).or_else(|| Nearby::at(0, bytes));
         Self { frequent, others }
     }
 
     /// Runs `hook` with the room that there is, which may be none.
     pub fn fill<R>(&mut self, mut hook: impl FnMut(&mut Room) -> R) -> R {
-        let mut with_others = |others: &mut [Counter]| {
+        let mut with_others = |others: &mut [CounterLine]| {
             let result = self.frequent.as_ref().and_then(|page| {
                 let Page { memory, used } = &mut *page.try_lock()?;
-                memory.fill(*used > 0, |all: &mut [Counter]| {
+                memory.fill(*used > 0, |all: &mut [CounterLine]| {
                     let count = all.len();
                     let mut room = Room { frequent: &mut all[*used..], others };
                     let result = hook(&mut room);

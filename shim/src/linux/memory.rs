@@ -65,10 +65,6 @@ impl Nearby {
         Some(Self(start..start + bytes))
     }
 
-    pub fn is_within(&self, reach: usize, other: &Range<usize>) -> bool {
-        self.0.end.max(other.end) - self.0.start.min(other.start) <= reach
-    }
-
     fn start<T>(&self) -> *mut T {
         std::ptr::with_exposed_provenance_mut(self.0.start)
     }
@@ -101,7 +97,7 @@ impl Nearby {
 /// Any bytes must be a valid one.
 pub unsafe trait Code {}
 // SAFETY: it is.
-unsafe impl Code for crate::cpu::Counter {}
+unsafe impl Code for crate::cpu::CounterLine {}
 // SAFETY: it is.
 unsafe impl Code for crate::cpu::trampoline::Trampoline {}
 

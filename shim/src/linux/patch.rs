@@ -61,7 +61,7 @@ fn patch(
     let mut trampolines =
         Nearby::map(module.span(), REACH, entries.len() * size_of::<Trampoline>())
             .ok_or("there is no free memory near it")?;
-    let mut counters = Counters::near(module.span());
+    let mut counters = Counters::for_static_runtime(module.span());
     let prepare = |blanks: &mut [Trampoline]| -> Vec<_> {
         counters.fill(|room| {
             let prepare = |(entry, trampoline): (&EntryPoint, &mut Trampoline)| {

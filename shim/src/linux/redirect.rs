@@ -30,11 +30,7 @@ pub fn exports(
     layer: Layer,
     hooks: &mut HookTable,
 ) -> Result<Hooked, &'static str> {
-    let mut counters = if matches!(layer, Layer::Driver | Layer::Runtime) {
-        Counters::near(module.span())
-    } else {
-        Counters::default()
-    };
+    let mut counters = Counters::for_library(module.span(), layer);
     let changes: Option<Vec<_>> = counters.fill(|room| {
         let change = |(symbol, Export { address, value, .. })| {
             Some((

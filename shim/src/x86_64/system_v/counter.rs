@@ -1,85 +1,77 @@
 //! The machine code that counts a trivial query without entering Rust or reading a clock.
 //!
 //! A framework makes thousands of these in a step, each with cold caches, so what counts is the
-//! number of cache lines and unpredictable branches. The usual path is one line of code, written
-//! next to the real function so that it can be called directly, and touches three lines of data.
-//!
-//! Where a driver's function is only a wrapper, the counter does the wrapper's work in its place.
-//! A successful call then takes no more branches than it does without the shim.
+//! number of cache lines and of branches. Where it can, the counter does the work of the exported
+//! function in its place. A successful call then takes no more branches than it does without the shim.
 
+use super::code::{Code, EQUAL, NEGATIVE, NOT_EQUAL};
 use super::tls;
 use crate::call::query_failed;
 use crate::hooks::Hook;
 use crate::{os, settings};
 use cuwhy_format::api::Layer;
 use cuwhy_format::layout::Cell;
-use cuwhy_scan::wrapper::{WRAPPER_BYTES, Wrapper};
+use cuwhy_scan::route::{FUNCTION_BYTES, Route, Step};
+use cuwhy_scan::wrapper::Wrapper;
 
+/// One cache line. A counter takes as many as it needs.
 #[repr(C, align(64))]
-pub struct Counter([u8; 128]);
+pub struct CounterLine([u8; 64]);
 
-struct Code {
-    start: usize,
-    bytes: Vec<u8>,
+/// How a counter gets the query answered.
+enum Way {
+    Call,
+    /// It makes the check and the call of a driver's wrapper, and enters that only with a failure.
+    Wrapper(Wrapper),
+    /// It holds a copy of the usual route through a runtime's function.
+    Route(Route),
 }
 
-impl Code {
-    fn emit(&mut self, opcode: &[u8], operand: &[u8]) {
-        self.bytes.extend(opcode.iter().chain(operand));
-    }
+fn read<const BYTES: usize>(address: usize) -> Option<[u8; BYTES]> {
+    let words = [address, address + BYTES - size_of::<u64>()];
+    // SAFETY: it is less than a page, and both ends are readable.
+    let read = || unsafe { std::ptr::with_exposed_provenance::<[u8; BYTES]>(address).read() };
+    words.into_iter().all(os::memory::is_readable).then(read)
+}
 
-    /// An instruction that names `target` by its distance. `None`, and no code, if that is too far.
-    fn relative(&mut self, opcode: &[u8], target: u64, constant: &[u8]) -> Option<()> {
-        let end = self.start + self.bytes.len() + opcode.len() + 4 + constant.len();
-        let distance = i32::try_from(target.wrapping_sub(end as u64) as i64).ok()?;
-        self.emit(opcode, &distance.to_le_bytes());
-        self.emit(constant, &[]);
-        Some(())
-    }
-
-    /// A short conditional jump, whose target `land` sets.
-    fn branch(&mut self, opcode: u8) -> usize {
-        self.emit(&[opcode], &[0]);
-        self.bytes.len()
-    }
-
-    fn land(&mut self, branch: usize) {
-        self.bytes[branch - 1] = (self.bytes.len() - branch) as u8;
-    }
-
-    fn far_jump(&mut self, target: usize) {
-        self.emit(&[0x48, 0xb8], &target.to_le_bytes()); // mov rax, target
-        self.emit(&[0xff, 0xe0], &[]); // jmp rax
+fn short_way(hook: &Hook) -> Option<Way> {
+    let real = hook.real as u64;
+    match hook.layer {
+        _ if !settings::get()?.patch => None,
+        Layer::Driver => Wrapper::parse(real, &read(hook.real)?).map(Way::Wrapper),
+        _ if hook.is_frequent() => {
+            Route::find(real, &read::<FUNCTION_BYTES>(hook.real)?).map(Way::Route)
+        }
+        _ => None,
     }
 }
 
-fn wrapper(hook: &Hook) -> Option<Wrapper> {
-    (hook.layer == Layer::Driver && settings::get()?.patch).then_some(())?;
-    let words = [hook.real, hook.real + WRAPPER_BYTES - size_of::<u64>()];
-    words.into_iter().all(os::memory::is_readable).then_some(())?;
-    // SAFETY: as checked.
-    let code =
-        unsafe { std::ptr::with_exposed_provenance::<[u8; WRAPPER_BYTES]>(hook.real).read() };
-    Wrapper::parse(hook.real as u64, &code)
-}
-
-impl Counter {
-    /// `timed` takes the calls that are to be sampled. `mask` is the address of a word that is all
-    /// ones while the threads' cells may be used.
-    pub fn write(&mut self, hook: &'static Hook, timed: usize, mask: usize) -> Option<usize> {
-        let start = self.0.as_ptr().addr();
-        let assemble = |wrapper| assemble(start, hook, wrapper, timed, mask);
-        let code = assemble(wrapper(hook)).or_else(|| assemble(None))?;
-        self.0.get_mut(..code.len())?.copy_from_slice(&code);
+impl CounterLine {
+    /// Takes the first of the `blanks` for a counter, and returns its address. `timed` takes the
+    /// calls that are to be sampled. `mask` is the address of a word that is all ones while the
+    /// threads' cells may be used.
+    pub fn write(
+        blanks: &mut &mut [Self],
+        hook: &'static Hook,
+        timed: usize,
+        mask: usize,
+    ) -> Option<usize> {
+        let start = blanks.first()?.0.as_ptr().addr();
+        let assemble = |way| assemble(start, hook, &way, timed, mask);
+        let code = short_way(hook).and_then(assemble).or_else(|| assemble(Way::Call))?;
+        let pieces = code.chunks(size_of::<Self>());
+        for (line, piece) in blanks.split_off_mut(..pieces.len())?.iter_mut().zip(pieces) {
+            line.0[..piece.len()].copy_from_slice(piece);
+        }
         Some(start)
     }
 }
 
-/// `None` if the wrapper is too far away.
+/// `None` if what that way names is too far away.
 fn assemble(
     start: usize,
     hook: &'static Hook,
-    wrapper: Option<Wrapper>,
+    way: &Way,
     timed: usize,
     mask: usize,
 ) -> Option<Vec<u8>> {
@@ -87,62 +79,94 @@ fn assemble(
     let cell = (u32::from(hook.cell) * size_of::<[Cell; 2]>() as u32).to_le_bytes();
     // Nothing is ever nested in a driver call.
     let marks_nesting = hook.layer != Layer::Driver;
-    let mut code = Code { start, bytes: Vec::new() };
-    let mut to_timed = Vec::new();
+    let mut code = Code::new(start);
+    let past_query =
+        if matches!(way, Way::Route(_)) { Code::long_branch } else { Code::short_branch };
+    let (mut to_timed, mut exits) = (Vec::new(), Vec::new());
 
-    if let Some(Wrapper { flag, ended, .. }) = wrapper {
-        code.relative(&[0x81, 0x3d], flag, &ended.to_le_bytes())?; // cmp dword [flag], ended
-        to_timed.push(code.branch(0x74)); // je
+    if let Way::Wrapper(wrapper) = way {
+        code.load_r11(wrapper.flag);
+        code.emit(&[0x41, 0x81, 0x3b], &wrapper.ended.to_le_bytes()); // cmp dword [r11], ended
+        to_timed.push(past_query(&mut code, EQUAL));
     }
     code.emit(&[0x48, 0xa1], &mask.to_le_bytes()); // mov rax, [mask]
     code.emit(&[0x64, 0x48, 0x23, 0x04, 0x25], &cells); // and rax, fs:[cells]
-    to_timed.push(code.branch(0x74)); // jz
+    to_timed.push(past_query(&mut code, EQUAL));
     if hook.cell_mask == 0 {
         code.emit(&[0x66, 0xff, 0x88], &cell); // dec word [rax + cell]
     } else {
-        code.emit(&[0x44, 0x0f, 0xb6, 0xde], &[]); // movzx r11d, sil
-        code.emit(&[0x45, 0x01, 0xdb], &[]); // add r11d, r11d
-        code.emit(&[0x66, 0x42, 0xff, 0x8c, 0xd8], &cell); // dec word [rax + r11 * 8 + cell]
+        code.emit(&[0x44, 0x0f, 0xb6, 0xd6], &[]); // movzx r10d, sil
+        code.emit(&[0x45, 0x01, 0xd2], &[]); // add r10d, r10d
+        code.emit(&[0x66, 0x42, 0xff, 0x8c, 0xd0], &cell); // dec word [rax + r10 * 8 + cell]
     }
-    to_timed.push(code.branch(0x78)); // js
+    to_timed.push(past_query(&mut code, NEGATIVE));
     code.emit(&[0x50], &[]); // push rax
     if marks_nesting {
         // A whole word, so that the nested call's load is served from this store.
         code.emit(&[0x0c], &[size_of::<Cell>() as u8]); // or al, NESTED
         code.emit(&[0x64, 0x48, 0x89, 0x04, 0x25], &cells); // mov fs:[cells], rax
     }
-    if let Some(Wrapper { pointer, .. }) = wrapper {
-        code.relative(&[0xff, 0x15], pointer, &[])?; // call [pointer]
-    } else if code.relative(&[0xe8], hook.real as u64, &[]).is_none() {
-        code.emit(&[0x48, 0xb8], &hook.real.to_le_bytes()); // mov rax, real
-        code.emit(&[0xff, 0xd0], &[]); // call rax
+    match way {
+        Way::Call if code.near_call(hook.real as u64).is_some() => {}
+        Way::Call => {
+            code.load_r11(hook.real as u64);
+            code.emit(&[0x41, 0xff, 0xd3], &[]); // call r11
+        }
+        Way::Wrapper(wrapper) => {
+            let offset = i32::try_from(wrapper.pointer.wrapping_sub(wrapper.flag) as i64).ok()?;
+            code.emit(&[0x41, 0xff, 0x93], &offset.to_le_bytes()); // call [r11 + offset]
+        }
+        Way::Route(route) => {
+            code.emit(&[0x50], &[]); // push rax, where the function has its return address
+            for step in &route.steps {
+                match *step {
+                    Step::Code(ref bytes) => code.emit(bytes, &[]),
+                    Step::Call(target) => code.near_call(target)?,
+                    Step::Exit { condition, to } => {
+                        exits.push((code.long_branch(condition), to, route.frame_bytes));
+                    }
+                }
+            }
+            code.emit(&[0x59], &[]); // pop rcx
+        }
     }
+    let answered = code.here();
     if marks_nesting {
         code.emit(&[0x64, 0x8f, 0x04, 0x25], &cells); // pop qword fs:[cells]
     } else {
         code.emit(&[0x59], &[]); // pop rcx
     }
     code.emit(&[0x85, 0xc0], &[]); // test eax, eax
-    let has_failed = code.branch(0x75); // jnz
+    let has_failed = code.short_branch(NOT_EQUAL);
     code.emit(&[0xc3], &[]); // ret
 
     to_timed.into_iter().for_each(|branch| code.land(branch));
-    code.far_jump(timed);
+    code.far_jump(timed as u64);
 
-    let rest_of_wrapper = (start + code.bytes.len()) as u64;
-    if let Some(Wrapper { prologue, after_call, .. }) = wrapper {
-        code.emit(prologue, &[]);
-        code.relative(&[0xe9], after_call, &[])?; // jmp after_call
-    }
-    code.land(has_failed);
-    if wrapper.is_some() {
+    if let Way::Wrapper(wrapper) = way {
+        let rest_of_wrapper = code.here();
+        code.emit(wrapper.prologue, &[]);
+        code.far_jump(wrapper.after_call);
+        code.land(has_failed);
         code.emit(&[0x50], &[]); // push rax
-        code.relative(&[0xe8], rest_of_wrapper, &[])?; // call rest_of_wrapper
+        code.near_call(rest_of_wrapper)?;
         code.emit(&[0x59], &[]); // pop rcx
+    } else {
+        code.land(has_failed);
     }
     code.emit(&[0x48, 0xbf], &std::ptr::from_ref(hook).expose_provenance().to_le_bytes()); // mov rdi, hook
     code.emit(&[0x89, 0xc6], &[]); // mov esi, eax
     code.emit(&[0x48, 0x8b, 0x14, 0x24], &[]); // mov rdx, [rsp]
-    code.far_jump((query_failed as *const ()).addr());
+    code.far_jump((query_failed as *const ()).addr() as u64);
+
+    // The original is entered with a real call, because a shadow stack checks its return.
+    for (branch, to, frame_bytes) in exits {
+        let rest_of_function = code.here();
+        code.emit(&[0x8f, 0x84, 0x24], &frame_bytes.to_le_bytes()); // pop qword [rsp + frame_bytes]
+        code.near_jump(to)?;
+        code.land(branch);
+        code.near_call(rest_of_function)?;
+        code.near_jump(answered)?;
+    }
     Some(code.bytes)
 }

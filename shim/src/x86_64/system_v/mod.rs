@@ -1,5 +1,6 @@
 //! The System V calling convention and ELF, on x86-64.
 
+mod code;
 mod counter;
 mod express;
 pub mod thunks;
@@ -7,7 +8,7 @@ pub mod tls;
 pub mod trampoline;
 
 use crate::hooks::EXPRESS_HOOKS;
-pub use counter::Counter;
+pub use counter::CounterLine;
 use object::elf;
 
 pub const HAS_EXPRESS: bool = true;

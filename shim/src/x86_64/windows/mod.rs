@@ -3,7 +3,7 @@
 pub mod thunks;
 pub mod tls;
 
-pub use crate::hooks::NoCounter as Counter;
+pub use crate::hooks::NoCounter as CounterLine;
 pub use thunks::address as stand_in;
 
 pub const HAS_EXPRESS: bool = false;

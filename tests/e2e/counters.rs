@@ -1,0 +1,54 @@
+//! Counters that do the work of an exported function in its place.
+#![cfg(target_arch = "x86_64")]
+
+use crate::lab::*;
+
+/// Checks the counts, and returns how many of the 100,000 calls went through the wrapper.
+fn calls_through_wrapper(function: &str, patch: &str) -> u64 {
+    let lab = Lab::new();
+    lab.library("loading/wrapped_driver.c", "libcuda.so.1", "-fno-omit-frame-pointer");
+    let mut command = lab.preloaded(lab.program("loading/wrapped_user.c", "-l:libcuda.so.1"));
+    let output = succeed(command.arg(function).env("CUWHY_PATCH", patch));
+    let report = lab.report();
+    let call = report.call(function);
+    assert_eq!([&call["count"], &call["failed"]], [101_000, 11_000], "{function}");
+    stdout(&output).parse().unwrap()
+}
+
+#[test]
+fn a_counter_does_all_that_a_known_wrapper_would() {
+    for function in ["cuCtxGetDevice", "cuDeviceGetAttribute", "cuDeviceGet"] {
+        assert!(calls_through_wrapper(function, "1") < 50_000, "{function}");
+    }
+}
+
+#[test]
+fn a_wrapper_is_called_if_it_is_not_known_or_patching_is_off() {
+    assert_eq!(calls_through_wrapper("cuDeviceGetCount", "1"), 100_000);
+    assert_eq!(calls_through_wrapper("cuCtxGetDevice", "0"), 100_000);
+}
+
+/// Checks the counts, and returns how many of 100,000 usual calls went through the original.
+fn calls_through_original(function: &str, patch: &str) -> u64 {
+    let lab = Lab::new();
+    lab.library("loading/routed_runtime.c", "libcudart.so.12", "-fno-omit-frame-pointer");
+    let program = lab.program("loading/routed_user.c", "-O2 -fPIC -l:libcudart.so.12");
+    let output = stdout(&succeed(lab.preloaded(program).arg(function).env("CUWHY_PATCH", patch)));
+    let (early, through_original) = output.split_once(' ').unwrap();
+    let (early, report) = (early.parse::<u64>().unwrap(), lab.report());
+    let call = report.call(function);
+    assert_eq!([&call["count"], &call["failed"]], [early + 103_000, early / 10 + 12_100]);
+    assert_eq!(report.call("cuCtxGetDevice")["count"], 90_900 + 1000);
+    through_original.parse().unwrap()
+}
+
+#[test]
+fn a_counter_takes_a_runtimes_usual_route_and_leaves_it_for_the_others() {
+    assert!(calls_through_original("cudaGetDevice", "1") < 50_000);
+}
+
+#[test]
+fn a_runtime_is_called_if_its_route_is_not_known_or_patching_is_off() {
+    assert_eq!(calls_through_original("cudaStreamIsCapturing", "1"), 100_000);
+    assert_eq!(calls_through_original("cudaGetDevice", "0"), 100_000);
+}
