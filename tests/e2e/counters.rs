@@ -37,7 +37,9 @@ fn calls_through_original(function: &str, patch: &str) -> u64 {
     let (early, through_original) = output.split_once(' ').unwrap();
     let (early, report) = (early.parse::<u64>().unwrap(), lab.report());
     let call = report.call(function);
-    assert_eq!([&call["count"], &call["failed"]], [early + 103_000, early / 10 + 12_100]);
+    // Reading the last error is not a failure.
+    let failed = if function.ends_with("LastError") { 0 } else { early / 10 + 12_100 };
+    assert_eq!([&call["count"], &call["failed"]], [early + 103_000, failed]);
     assert_eq!(report.call("cuCtxGetDevice")["count"], 90_900 + 1000);
     through_original.parse().unwrap()
 }
@@ -48,7 +50,9 @@ fn a_counter_takes_a_runtimes_usual_route_and_leaves_it_for_the_others() {
 }
 
 #[test]
-fn a_runtime_is_called_if_its_route_is_not_known_or_patching_is_off() {
-    assert_eq!(calls_through_original("cudaStreamIsCapturing", "1"), 100_000);
+fn a_runtime_is_called_if_its_route_cannot_be_copied_or_patching_is_off() {
+    for function in ["cudaStreamIsCapturing", "cudaPeekAtLastError"] {
+        assert_eq!(calls_through_original(function, "1"), 100_000, "{function}");
+    }
     assert_eq!(calls_through_original("cudaGetDevice", "0"), 100_000);
 }

@@ -176,7 +176,7 @@ fn the_frequent_queries_of_every_shared_runtime_have_a_route() {
             let symbol = elf.dynamic_symbols().find(|it| it.name() == Ok(name)).unwrap();
             let code = &file[symbol.address() as usize..][..FUNCTION_BYTES];
             let steps = Route::find(0, code).unwrap().steps;
-            assert_eq!(steps.iter().filter(|step| matches!(step, Step::Call(_))).count(), 3);
+            assert_eq!(steps.iter().filter(|step| matches!(step, Step::Call { .. })).count(), 3);
 
             let edits = prop::collection::vec((0..symbol.size() as usize, any::<u8>()), 1..16);
             crate::damage::check(edits, |edits| {

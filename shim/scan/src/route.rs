@@ -14,7 +14,10 @@ const MOST_INSTRUCTIONS: usize = 64;
 pub enum Step {
     /// An instruction that does the same at any address.
     Code(Vec<u8>),
-    Call(u64),
+    Call {
+        from: u64,
+        to: u64,
+    },
     /// The route is left for `to` under the condition, which is the low four bits of a jump's opcode.
     Exit {
         condition: u8,
@@ -67,7 +70,9 @@ impl Route {
             let target =
                 |distance: i32| start.wrapping_add(end as u64).wrapping_add_signed(distance.into());
             match instruction {
-                Instruction::Call(distance) => Step::Call(target(distance)),
+                Instruction::Call(distance) => {
+                    Step::Call { from: start.wrapping_add(at as u64), to: target(distance) }
+                }
                 Instruction::Branch(condition, distance) => {
                     Step::Exit { condition, to: target(distance) }
                 }
@@ -122,7 +127,7 @@ mod tests {
         let route = find(&[PUSH, CALL, unless_zero, if_zero, unknown, POP, RETURN]).unwrap();
         let steps = [
             Step::Code(PUSH.into()),
-            Step::Call(0x1016),
+            Step::Call { from: 0x1001, to: 0x1016 },
             Step::Exit { condition: 5, to: 0x100c },
             Step::Exit { condition: 5, to: 0x100a },
             Step::Code(POP.into()),

@@ -8,14 +8,14 @@ pub const JUMP_BYTES: usize = 5;
 const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
 
 /// How many bytes of whole instructions a jump would displace, if all of them are known to do the
-/// same at any address and the first saves a register, which no loop comes back to.
+/// same at any address and the first is a push, which no loop comes back to.
 pub fn movable_bytes(code: &[u8]) -> Option<usize> {
     let mut length = if code.starts_with(ENDBR64) { ENDBR64.len() } else { 0 };
-    let mut has_saved = false;
-    while length < JUMP_BYTES || !has_saved {
+    let mut has_pushed = false;
+    while length < JUMP_BYTES || !has_pushed {
         let (instruction, bytes) = decode(&code[length..])?;
-        has_saved |= instruction == Push;
-        (has_saved && matches!(instruction, Push | MoveRegister | Reserve(_))).then_some(())?;
+        has_pushed |= instruction == Push;
+        (has_pushed && matches!(instruction, Push | MoveRegister | Reserve(_))).then_some(())?;
         length += bytes;
     }
     Some(length)

@@ -12,6 +12,22 @@ unsafe extern "C" {
         data: *mut c_void,
     ) -> i32;
     fn _Unwind_GetIPInfo(context: *mut c_void, is_interrupted: *mut i32) -> usize;
+    #[cfg(target_arch = "x86_64")]
+    fn _Unwind_Find_FDE(address: usize, bases: *mut [usize; 3]) -> *const u32;
+}
+
+/// Whether the code at this address is known to catch no exception and to clean nothing up.
+#[cfg(target_arch = "x86_64")]
+pub fn has_no_handler(address: usize) -> bool {
+    // SAFETY: an entry's second word is its distance from the common entry. There a length, a zero
+    // and a version come before the letters, of which P says that it has a personality routine.
+    unsafe {
+        let entry = _Unwind_Find_FDE(address, &mut [0; 3]);
+        !entry.is_null() && {
+            let common = entry.add(1).byte_sub(entry.add(1).read_unaligned() as usize);
+            !std::ffi::CStr::from_ptr(common.byte_add(9).cast()).to_bytes().contains(&b'P')
+        }
+    }
 }
 
 pub fn capture() -> Stack {

@@ -40,7 +40,13 @@ fn short_way(hook: &Hook) -> Option<Way> {
         _ if !settings::get()?.patch => None,
         Layer::Driver => Wrapper::parse(real, &read(hook.real)?).map(Way::Wrapper),
         _ if hook.is_frequent() => {
-            Route::find(real, &read::<FUNCTION_BYTES>(hook.real)?).map(Way::Route)
+            let route = Route::find(real, &read::<FUNCTION_BYTES>(hook.real)?)?;
+            // The copy has no unwind table, and so could not catch an exception.
+            let is_plain = |step: &Step| match *step {
+                Step::Call { from, .. } => os::stack::has_no_handler(from as usize),
+                _ => true,
+            };
+            route.steps.iter().all(is_plain).then_some(Way::Route(route))
         }
         _ => None,
     }
@@ -92,8 +98,10 @@ fn assemble(
     code.emit(&[0x48, 0xa1], &mask.to_le_bytes()); // mov rax, [mask]
     code.emit(&[0x64, 0x48, 0x23, 0x04, 0x25], &cells); // and rax, fs:[cells]
     to_timed.push(past_query(&mut code, EQUAL));
-    if hook.cell_mask == 0 {
-        code.emit(&[0x66, 0xff, 0x88], &cell); // dec word [rax + cell]
+    if let (0, [near @ ..0x80, 0, 0, 0]) = (hook.cell_mask, cell) {
+        code.emit(&[0x66, 0xff, 0x48], &[near]); // dec word [rax + cell]
+    } else if hook.cell_mask == 0 {
+        code.emit(&[0x66, 0xff, 0x88], &cell); // the same, further on
     } else {
         code.emit(&[0x44, 0x0f, 0xb6, 0xd6], &[]); // movzx r10d, sil
         code.emit(&[0x45, 0x01, 0xd2], &[]); // add r10d, r10d
@@ -117,11 +125,12 @@ fn assemble(
             code.emit(&[0x41, 0xff, 0x93], &offset.to_le_bytes()); // call [r11 + offset]
         }
         Way::Route(route) => {
-            code.emit(&[0x50], &[]); // push rax, where the function has its return address
+            // The function finds its caller's address where it expects it.
+            code.emit(&[0xff, 0x74, 0x24, 0x08], &[]); // push qword [rsp + 8]
             for step in &route.steps {
                 match *step {
                     Step::Code(ref bytes) => code.emit(bytes, &[]),
-                    Step::Call(target) => code.near_call(target)?,
+                    Step::Call { to, .. } => code.near_call(to)?,
                     Step::Exit { condition, to } => {
                         exits.push((code.long_branch(condition), to, route.frame_bytes));
                     }
