@@ -30,7 +30,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Ok(FILES.iter().try_for_each(|(name, _)| fs::write(out.join(name), ""))?);
     }
     // Beside the profiles' folders, so that debug, release and lint builds share one build.
-    let build = out.ancestors().nth(4).ok_or("OUT_DIR is not in a target folder")?.join("bundle");
+    let build = out.ancestors().nth(5).ok_or("OUT_DIR is not in a target folder")?.join("bundle");
     // A program that the shim enters may have another version of Microsoft's C runtime, or none.
     let own_runtime = target.ends_with("-msvc").then_some("-Ctarget-feature=+crt-static");
     let inherited = env::var("CARGO_ENCODED_RUSTFLAGS")?;

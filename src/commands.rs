@@ -86,11 +86,7 @@ fn reader_for(format: Format) -> fn(&Path, &Reading) -> Result<Report> {
 }
 
 pub fn report(path: &Path, reading: &Reading, output: &Output) -> Result<()> {
-    deliver(
-        &reader_for(output.format())(path, reading)?,
-        output,
-        Some(path).filter(|_| !reading.redact),
-    )
+    deliver(&reader_for(output.format())(path, reading)?, output, (!reading.redact).then_some(path))
 }
 
 pub fn compare(paths: [&Path; 2], reading: &Reading, output: &Output) -> Result<()> {

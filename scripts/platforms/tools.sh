@@ -42,38 +42,7 @@ need() {
     done
 }
 
-# build_std TARGET SYSROOT VERSION: from conda-forge, which has MSVC's built and the others' sources.
-build_std() {
-    local source=$2/src/lib/rustlib/src/rust/library libraries=$2/lib/rustlib/$1/lib name
-    local create=(micromamba create -qy -c conda-forge --no-deps -p)
-    if [[ $1 == *-msvc ]]; then
-        "${create[@]}" "$2/msvc" "rust-std-$1=$3"
-        mkdir -p "$libraries"
-        cp "$2/msvc/lib/rustlib/$1/lib/"*.{rlib,rmeta} "$libraries"
-        return
-    fi
-    [[ -d $source ]] || "${create[@]}" "$2/src" "rust-src=$3"
-    RUSTC_BOOTSTRAP=1 __CARGO_DEFAULT_LIB_METADATA=cuwhy \
-        RUSTFLAGS="-Zforce-unstable-if-unmarked -Cembed-bitcode=yes -Awarnings" \
-        cargo build -q --locked --release --manifest-path "$source/sysroot/Cargo.toml" \
-        --target "$1" --target-dir "$2/build" --features backtrace,panic-unwind
-    mkdir -p "$libraries"
-    cp "$2/build/$1/release/deps/"*.{rlib,rmeta} "$libraries"
-    [[ $1 == *-windows-gnu ]] || return 0
-    for name in rsbegin rsend; do
-        RUSTC_BOOTSTRAP=1 rustc -Awarnings --target "$1" --emit=obj -o "$libraries/$name.o" "$source/rtstartup/$name.rs"
-    done
-}
-
 # add_target TARGET: makes its standard library available to cargo.
 add_target() {
-    local root=$TEST_TOOLS/sysroot flags=CARGO_TARGET_${1//-/_}_RUSTFLAGS
-    if [[ ! -d $root/lib/rustlib/$1 ]]; then
-        if [[ -d $(rustc --print target-libdir --target "$1") ]] || rustup target add "$1"; then
-            return
-        fi
-        need micromamba
-        build_std "$1" "$root" "$(rustc -V | cut -d' ' -f2)"
-    fi
-    export "${flags^^}=--sysroot $root"
+    [[ -d $(rustc --print target-libdir --target "$1") ]] || rustup target add "$1"
 }

@@ -161,7 +161,7 @@ pub fn after_fork() {
     let local = cpu::tls::local();
     if local.locked_for_fork.replace(false) {
         // SAFETY: this thread took the lock in `before_fork`, and forgot the guard.
-        unsafe { SHARED.force_unlock() };
+        unsafe { SHARED.force_unlock(parking_lot::lock_api::GuardNoSend::new()) };
         local.locked.set(false);
     }
 }

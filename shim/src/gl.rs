@@ -31,7 +31,7 @@ pub fn offer(name: &[u8], address: usize) {
 
 pub fn forget(unloaded: &std::ops::Range<usize>) {
     let _ =
-        LOOK_UP.fetch_update(Relaxed, Relaxed, |address| unloaded.contains(&address).then_some(0));
+        LOOK_UP.try_update(Relaxed, Relaxed, |address| unloaded.contains(&address).then_some(0));
 }
 
 /// The usage hint and size of a buffer that exists in the current context. These calls are in every

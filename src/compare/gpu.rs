@@ -197,7 +197,7 @@ pub(super) fn causes(pair: &Pair, kernels: &[KernelChange]) -> Vec<Cause> {
             id,
             summary: format!("{took}: {why}"),
             delta_ns,
-            next: Some(next.into()).filter(|_| delta_ns.0 > 0),
+            next: (delta_ns.0 > 0).then(|| next.into()),
         };
         match (reason(pair, name, &by_name), outside) {
             (Some((id, why, next)), _) => add(&mut causes, cause(id, &why, next)),

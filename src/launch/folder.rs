@@ -56,7 +56,7 @@ impl Folder {
         let occasion = match rank.as_ref().map(|rank| &rank.member.job) {
             Some(Some(job)) => format!("job-{}", safe(job)),
             Some(None) => "job".into(),
-            None => jiff::Zoned::now().strftime("%Y%m%d-%H%M%S").to_string(),
+            None => jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S").to_string(),
         };
         let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
         let stem = format!("cuwhy-{}-{occasion}", safe(&name));

@@ -119,7 +119,7 @@ impl Screen {
             if index == 0 { cut(text, room(columns)) } else { plain(text) }
         };
         let mut table = Table::new();
-        table.load_preset(presets::NOTHING);
+        table.load_style(presets::NOTHING);
         table.add_rows(rows.iter().map(|row| row[..columns].iter().enumerate().map(cell)));
         for (index, column) in table.column_iter_mut().enumerate() {
             column.set_padding((if index == 0 { 0 } else { 2 }, 0));

@@ -29,7 +29,7 @@ fn secrets_and_console_text_reach_no_file() {
     assert!(!stderr(&output).contains("hunter2"));
     assert_eq!(files(&lab).len(), 2);
     for file in files(&lab) {
-        let bytes = String::from_utf8_lossy(&fs::read(&file).unwrap()).into_owned();
+        let bytes = String::from_utf8_lossy_owned(fs::read(&file).unwrap());
         assert!(!bytes.contains("hunter2") && !bytes.contains(&".".repeat(16)), "{file:?}");
     }
     let report = lab.report();

@@ -197,7 +197,8 @@ pub struct Failure {
 impl Definition {
     /// The record as it is stored: a two-byte length, then that many bytes of postcard.
     pub fn encode(&self) -> Option<Vec<u8>> {
-        let mut record = postcard::to_extend(self, vec![0, 0]).ok()?;
+        let mut record = vec![0, 0];
+        postcard::to_extend(self, &mut record).ok()?;
         let length = u16::try_from(record.len() - 2).ok()?;
         record[..2].copy_from_slice(&length.to_le_bytes());
         Some(record)

@@ -134,9 +134,8 @@ impl Launches {
         transfer: Option<(Direction, u8)>,
     ) {
         if self.known.len() == CAPACITY && !self.is_large {
-            self.is_large = LARGE_CACHES_LEFT
-                .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1))
-                .is_ok();
+            self.is_large =
+                LARGE_CACHES_LEFT.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
         }
         if self.known.len() == if self.is_large { LARGE_CAPACITY } else { CAPACITY } {
             self.clear();

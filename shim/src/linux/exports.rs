@@ -167,6 +167,7 @@ unsafe extern "C" fn dladdr(address: *const c_void, info: *mut Dl_info) -> c_int
     }
 }
 
+#[expect(invalid_runtime_symbol_definitions, reason = "a cancelled thread unwinds through it")]
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn write(fd: c_int, bytes: *const c_void, count: usize) -> isize {
     type Write = unsafe extern "C-unwind" fn(c_int, *const c_void, usize) -> isize;

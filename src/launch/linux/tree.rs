@@ -64,9 +64,8 @@ fn children(pid: u32) -> Vec<u32> {
 }
 
 pub fn obstacle(pid: u32) -> Option<&'static str> {
-    let read = |file| {
-        Some(String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).ok()?).into_owned())
-    };
+    let read =
+        |file| Some(String::from_utf8_lossy_owned(fs::read(format!("/proc/{pid}/{file}")).ok()?));
     inspect::program(Path::new(&format!("/proc/{pid}/exe"))).obstacle.or_else(|| {
         let maps = read("maps").filter(|maps| !maps.is_empty())?;
         if !maps.contains(SHIM_NAME) {

@@ -9,7 +9,7 @@ use crate::report::{Device, GpuReading, Neighbour, Report};
 use crate::units::Nanos;
 use crate::view::words::COMMAND_WIDTH;
 use cuwhy_format::ledger::Activity;
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Serialize;
 use std::ops::Range;
 
@@ -151,7 +151,7 @@ fn charts_of(report: &Report) -> impl Iterator<Item = Chart> {
 }
 
 /// Each run comes with what starts its titles.
-pub fn charts(runs: &[(&str, &Report)]) -> Option<Markup> {
+pub fn charts(runs: &[(&str, &Report)]) -> Option<Html> {
     let mut charts: Vec<_> =
         runs.iter().flat_map(|(run, it)| charts_of(it).map(move |chart| (run, chart))).collect();
     charts.sort_by_key(|(_, chart)| std::cmp::Reverse(chart.kind));

@@ -9,12 +9,12 @@ use crate::report::Report;
 use crate::units::{Nanos, dimensions};
 use crate::view::comparison::{SEVERAL_CHANGED, SIMULATED, headline};
 use crate::view::words::footer;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 const MOST_CAUSES: usize = 100;
 const RUNS: [&str; 2] = ["Before: ", "After: "];
 
-fn causes(comparison: &Comparison) -> Markup {
+fn causes(comparison: &Comparison) -> Html {
     let card = |cause: &Cause| {
         let (tone, badge) = match comparison.verdict {
             Verdict::Incomparable => ("error", "error".into()),
@@ -31,7 +31,7 @@ fn causes(comparison: &Comparison) -> Markup {
     }
 }
 
-fn differences(comparison: &Comparison) -> Markup {
+fn differences(comparison: &Comparison) -> Html {
     let value = |value: &Option<String>| Cell::text(Some(value.as_deref().unwrap_or("none")));
     let differences = (comparison.differences.iter())
         .map(|it| [Cell::text(Some(&it.what)), value(&it.before), value(&it.after)]);

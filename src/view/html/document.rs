@@ -2,7 +2,7 @@
 
 use crate::names::plain;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -41,24 +41,25 @@ fn script() -> String {
 }
 
 /// Data for the script. With no `<` in it, no name can end the element.
-pub fn data(value: &Value) -> Markup {
+pub fn data(value: &Value) -> Html {
     let json = value.to_string().replace('<', "\\u003c");
-    html! { script type="application/json" { (PreEscaped(json)) } }
+    html! { script type="application/json" { (Html::from_already_escaped(json)) } }
 }
 
 /// A section with nothing in it is left out.
-pub fn document(title: &str, top: Markup, sections: &[(&str, Markup)], footer: Markup) -> String {
-    let sections = || sections.iter().filter(|(_, content)| !content.0.is_empty());
+pub fn document(title: &str, top: Html, sections: &[(&str, Html)], footer: Html) -> String {
+    let has_content = |(_, content): &&(&str, Html)| !content.clone().into_string().is_empty();
+    let sections: Vec<_> = sections.iter().filter(has_content).collect();
     let id = |heading: &str| heading.to_lowercase().replace(' ', "-");
     let body = html! {
         nav {
             b { "cuwhy" }
-            div { @for (heading, _) in sections() { a href={ "#" (id(heading)) } { (heading) } } }
+            div { @for (heading, _) in &sections { a href={ "#" (id(heading)) } { (heading) } } }
             button #theme title="Switch between light and dark" { "Theme" }
         }
         main {
             (top)
-            @for (heading, content) in sections() {
+            @for (heading, content) in &sections {
                 section id=(id(heading)) { h2 { (heading) } (content) }
             }
         }
@@ -78,10 +79,13 @@ pub fn document(title: &str, top: Markup, sections: &[(&str, Markup)], footer: M
                 meta http-equiv="Content-Security-Policy" content=(policy);
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { "cuwhy: " (plain(title)) }
-                style { @for style in STYLES { (PreEscaped(style)) } }
+                style { @for style in STYLES { (Html::from_already_escaped_const(style)) } }
             }
-            body { (PreEscaped(plain(&body.0))) script type="module" { (PreEscaped(script)) } }
+            body {
+                (Html::from_already_escaped(plain(&body.into_string())))
+                script type="module" { (Html::from_already_escaped(script)) }
+            }
         }
     };
-    page.0
+    page.into_string()
 }

@@ -5,13 +5,13 @@ use super::table::{Cell, table};
 use crate::names::{cut, file_name};
 use crate::report::Report;
 use crate::view::{system, words};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 fn percentage(value: Option<u32>) -> Cell {
     Cell::figure(value.map(|it| (it.into(), format!("{it}%"))))
 }
 
-pub fn processes(report: &Report) -> Markup {
+pub fn processes(report: &Report) -> Html {
     let header = [
         "Command",
         "Rank",
@@ -61,7 +61,7 @@ pub fn processes(report: &Report) -> Markup {
     }
 }
 
-pub fn system(report: &Report) -> Markup {
+pub fn system(report: &Report) -> Html {
     let numbered = || report.devices.iter().zip(1u32..);
     let devices = numbered().map(|(it, number)| {
         [

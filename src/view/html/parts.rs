@@ -4,7 +4,7 @@ use crate::report::{Process, Report};
 use crate::units::{Count, Nanos};
 use crate::view::words::Part;
 use cuwhy_format::ledger::Activity;
-use maud::{Markup, html};
+use maud::{Html, html};
 use std::collections::BTreeMap;
 
 pub const SIGNS: &str = "~ marks an estimate, and – what was not observed.";
@@ -33,12 +33,12 @@ fn tinted(tone: &str) -> String {
     format!("--tone:var(--{tone})")
 }
 
-pub fn key(tone: &str, text: &str) -> Markup {
+pub fn key(tone: &str, text: &str) -> Html {
     html! { li.key style=(tinted(tone)) { (text) } }
 }
 
 /// A finding, a cause or a trial.
-pub fn verdict(tone: &str, badge: &str, summary: &str, id: &str, body: Markup) -> Markup {
+pub fn verdict(tone: &str, badge: &str, summary: &str, id: &str, body: Html) -> Html {
     html! {
         article.card.finding style=(tinted(tone)) {
             header {
@@ -52,7 +52,7 @@ pub fn verdict(tone: &str, badge: &str, summary: &str, id: &str, body: Markup) -
 }
 
 /// One of cuwhy's own sentences, with what it has in backticks as code.
-pub fn prose(text: &str) -> Markup {
+pub fn prose(text: &str) -> Html {
     html! {
         @for (index, part) in text.split('`').enumerate() {
             @if index % 2 == 1 { code { (part) } } @else { (part) }
@@ -60,7 +60,7 @@ pub fn prose(text: &str) -> Markup {
     }
 }
 
-pub fn left_out(shown: usize, all: usize, what: &str) -> Markup {
+pub fn left_out(shown: usize, all: usize, what: &str) -> Html {
     html! {
         @if all > shown {
             p.faint {
@@ -72,7 +72,7 @@ pub fn left_out(shown: usize, all: usize, what: &str) -> Markup {
 }
 
 /// `width` is a share of the room.
-pub fn time_bar(times: &BTreeMap<Activity, Nanos>, width: f64) -> Markup {
+pub fn time_bar(times: &BTreeMap<Activity, Nanos>, width: f64) -> Html {
     let parts = Part::all(times, LEAST_SHARE);
     let text = |part: &Part| format!("{} ({})", part.text(), part.time);
     html! {
@@ -86,7 +86,7 @@ pub fn time_bar(times: &BTreeMap<Activity, Nanos>, width: f64) -> Markup {
     }
 }
 
-pub fn zoom_controls() -> Markup {
+pub fn zoom_controls() -> Html {
     let moves = [
         ("left", "←", "Earlier"),
         ("right", "→", "Later"),

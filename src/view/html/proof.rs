@@ -5,9 +5,9 @@ use super::parts::{prose, verdict};
 use crate::prove::{Proof, Trial};
 use crate::view::proof::{closing, gain, opening, remarks};
 use crate::view::screen::Tone;
-use maud::{Markup, html};
+use maud::{Html, html};
 
-fn card(trial: &Trial) -> Markup {
+fn card(trial: &Trial) -> Html {
     let (tone, summary) = gain(trial);
     let tone = match tone {
         Tone::Good => "good",

@@ -7,11 +7,11 @@ use crate::names::{cut, word};
 use crate::report::{Finding, Report};
 use crate::view::Page;
 use crate::view::words::{self, COMMAND_WIDTH, NOT_OBSERVED, SIMULATED};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 const MOST_FINDINGS: usize = 100;
 
-fn finding(finding: &Finding, report: &Report) -> Markup {
+fn finding(finding: &Finding, report: &Report) -> Html {
     let severity = word(finding.severity).unwrap_or_default();
     let body = html! {
         @for detail in &finding.details { p { (cut(detail, 1000)) } }
@@ -24,7 +24,7 @@ fn finding(finding: &Finding, report: &Report) -> Markup {
     verdict(&severity, &severity, &finding.summary, finding.id, body)
 }
 
-fn findings(report: &Report) -> Markup {
+fn findings(report: &Report) -> Html {
     html! {
         @if let Some((is_good, text)) = words::all_clear(report) {
             (verdict(if is_good { "good" } else { "note" }, "", text, "", html! {}))
@@ -35,7 +35,7 @@ fn findings(report: &Report) -> Markup {
 }
 
 /// `width` is its bar's share of the room.
-pub fn time(report: &Report, run: &str, width: f64) -> Markup {
+pub fn time(report: &Report, run: &str, width: f64) -> Html {
     let mut tiles = vec![("GPU idle", words::gpu_idle(report))];
     if let Some(frames) = &report.frames {
         tiles.extend([

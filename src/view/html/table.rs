@@ -5,7 +5,7 @@ use crate::names::{cut, word};
 use crate::report::GpuFigures;
 use crate::units::{Bytes, Count, Nanos};
 use crate::view::words::NOT_OBSERVED;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 const MOST_ROWS: usize = 1000;
 /// As in `tables.css`.
@@ -81,7 +81,7 @@ impl Cell {
         Self { hint: Some(cut(hint, LONGEST_NAME)), ..self }
     }
 
-    fn markup(&self) -> Markup {
+    fn markup(&self) -> Html {
         let Some(text) = &self.text else {
             return html! { td.unknown.figure[self.is_figure] title=(NOT_OBSERVED) { "–" } };
         };
@@ -98,7 +98,7 @@ pub fn table<const N: usize>(
     title: &str,
     header: [&str; N],
     mut rows: impl Iterator<Item = [Cell; N]>,
-) -> Markup {
+) -> Html {
     let shown: Vec<_> = rows.by_ref().take(MOST_ROWS).collect();
     html! {
         @if let Some(first) = shown.first() {

@@ -8,7 +8,7 @@ use crate::report::Report;
 use crate::report::excerpts::{Excerpt, Lane, Span, Subject, Track};
 use crate::units::{Count, Nanos, dimensions};
 use cuwhy_format::ledger::Activity;
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde_json::{Value, json};
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
@@ -110,7 +110,7 @@ fn spans(excerpt: &Excerpt) -> impl Iterator<Item = &Span> {
 }
 
 /// `run` starts its title, on a page of several runs.
-pub fn timeline(report: &Report, run: &str) -> Option<Markup> {
+pub fn timeline(report: &Report, run: &str) -> Option<Html> {
     let excerpts = report.excerpts.as_ref().filter(|it| !it.all.is_empty())?;
     let (all, process) = (&excerpts.all, excerpts.process);
     let texts: Vec<_> =

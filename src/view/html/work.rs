@@ -7,7 +7,7 @@ use crate::sites::Site;
 use crate::units::percent;
 use crate::view::words::place;
 use cuwhy_format::api::Direction;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 const MOST_KERNEL_NAMES: usize = 3;
 
@@ -15,7 +15,7 @@ fn site(site: &Option<Site>) -> Cell {
     Cell::name(&site.as_ref().map(place).unwrap_or_default())
 }
 
-fn kernels(report: &Report) -> Markup {
+fn kernels(report: &Report) -> Html {
     let header = [
         "Kernel",
         "Launches",
@@ -41,7 +41,7 @@ fn kernels(report: &Report) -> Markup {
     table("Kernels", header, rows)
 }
 
-fn graphs(report: &Report) -> Markup {
+fn graphs(report: &Report) -> Html {
     let rows = report.graphs.iter().zip(1..).map(|(it, number)| {
         let names = it.kernel_names.as_ref().map(|all| {
             let names = all.keys().take(MOST_KERNEL_NAMES).map(|name| short(name));
@@ -60,7 +60,7 @@ fn graphs(report: &Report) -> Markup {
     table("Graphs", ["Graph", "Launches", "GPU time", "Host time", "Kernels", "Names"], rows)
 }
 
-fn calls(report: &Report) -> Markup {
+fn calls(report: &Report) -> Html {
     let header =
         ["Call", "Layer", "Count", "Failed", "Total", "Self", "Median", "99th", "Longest", "Site"];
     let rows = report.calls.iter().map(|it| {
@@ -81,7 +81,7 @@ fn calls(report: &Report) -> Markup {
     table("Calls", header, rows)
 }
 
-fn failures(report: &Report) -> Markup {
+fn failures(report: &Report) -> Html {
     let rows = report.failures.iter().map(|it| {
         [
             Cell::name(&it.call),
@@ -94,7 +94,7 @@ fn failures(report: &Report) -> Markup {
     table("Failures", ["Call", "Status", "Count", "Benign", "Why"], rows)
 }
 
-fn copies(report: &Report) -> Markup {
+fn copies(report: &Report) -> Html {
     let rows = report.copies.iter().map(|it| {
         [
             Cell::text(Some(match it.direction {
@@ -113,7 +113,7 @@ fn copies(report: &Report) -> Markup {
     table("Copies", ["Direction", "Count", "Size", "Pageable", "GPU time", "Host time"], rows)
 }
 
-fn console(report: &Report) -> Markup {
+fn console(report: &Report) -> Html {
     let rows = report.console.iter().map(|it| {
         [
             Cell::name(if it.fd == 1 { "stdout" } else { "stderr" }),
@@ -126,13 +126,13 @@ fn console(report: &Report) -> Markup {
     table("Console", ["Stream", "Kind", "Writes", "Size", "Blocked"], rows)
 }
 
-fn named(title: &str, all: &[Named]) -> Markup {
+fn named(title: &str, all: &[Named]) -> Html {
     let rows =
         all.iter().map(|it| [Cell::name(&it.name), Cell::count(it.count), Cell::time(it.total_ns)]);
     table(title, ["Name", "Count", "Total"], rows)
 }
 
-pub fn tables(report: &Report) -> Markup {
+pub fn tables(report: &Report) -> Html {
     html! {
         (failures(report)) (kernels(report)) (graphs(report)) (calls(report)) (copies(report))
         (named("Phases", report.phases.as_deref().unwrap_or_default()))
