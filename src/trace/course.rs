@@ -1,5 +1,6 @@
 //! The second walk of the timeline: tells the loop from what happens once, and looks inside it.
 
+use super::by_slot::BySlot;
 use super::events::{Span, Spans, Step, length};
 use super::tally::Tally;
 use crate::units::Count;
@@ -7,7 +8,7 @@ use cuwhy_format::api::{Kind, Thing};
 use cuwhy_format::event::{Detail, Route};
 use cuwhy_format::layout::PAUSE_US;
 use cuwhy_format::ledger::Activity;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::collections::HashMap;
 
 /// A gap this long is the program's own work, and a shorter one is the cost of making a call.
@@ -41,7 +42,8 @@ pub struct Pace {
 pub struct Course<'a> {
     pub main_loop: Span,
     idle: &'a Spans,
-    first_launches: FxHashSet<u64>,
+    /// Their starts, in order.
+    first_launches: Vec<u64>,
     microsecond: u64,
     work_ticks: u64,
     /// When a fault showed, or never if a call is unfinished.
@@ -54,7 +56,7 @@ pub struct Course<'a> {
     pub once: Tally,
     /// Pauses inside the loop that ended in new code being loaded or launched.
     pub compiles: Vec<Span>,
-    pub paces: FxHashMap<u64, Pace>,
+    pub paces: BySlot<Pace>,
     /// The launches since the last wait that covered them and found no fault: when, the launch,
     /// its queue and its key.
     pub suspects: Vec<(u64, u32, u16, u64)>,
@@ -64,11 +66,12 @@ impl<'a> Course<'a> {
     pub fn new(
         main_loop: Span,
         idle: &'a Spans,
-        first_launches: FxHashSet<u64>,
+        mut first_launches: Vec<u64>,
         suspect_until: Option<u64>,
         microsecond: u64,
         is_python: bool,
     ) -> Self {
+        first_launches.sort_unstable();
         let work_ticks = microsecond * if is_python { PYTHON_WORK_US } else { NATIVE_WORK_US };
         let (warm_up, warm_launches, unawaited, once, compiles, paces, suspects) =
             Default::default();
@@ -89,6 +92,7 @@ impl<'a> Course<'a> {
         }
     }
 
+    #[inline]
     pub fn add(&mut self, step: &Step) {
         if self.suspect_until.is_some_and(|until| step.event.start < until) {
             self.follow_launches(step);
@@ -125,8 +129,11 @@ impl<'a> Course<'a> {
     }
 
     fn add_to_loop(&mut self, step: &Step, own: u64) {
-        let pace = self.paces.entry(step.slot).or_default();
-        let is_first = step.is_launch() && self.first_launches.contains(&step.event.start);
+        let pace = self.paces.get_or_default(step.slot);
+        // Most of the loop comes after the last of them.
+        let is_first = step.is_launch()
+            && self.first_launches.last() >= Some(&step.event.start)
+            && self.first_launches.binary_search(&step.event.start).is_ok();
         if is_first {
             self.once.add(step, step.event.ticks);
         }

@@ -59,15 +59,36 @@ impl Step {
     }
 }
 
+#[inline(always)]
 fn key(event: Event) -> u64 {
     let Event { function, queue, detail, .. } = event;
-    let (class, subject) = match detail {
-        _ if function == CONSOLE => (Class::Call, queue.into()),
-        Detail::Failed(status) => (Class::Status, status),
-        _ => (detail.row().0, detail.row().1),
+    let (class, subject, _) = match detail {
+        _ if function == CONSOLE => (Class::Call, queue.into(), 0),
+        Detail::Failed(status) => (Class::Status, status, 0),
+        _ => detail.row(),
     };
-    RowKey { startup: detail == Detail::Startup, ..RowKey::new(class, function, false, subject) }
-        .pack()
+    let startup = matches!(detail, Detail::Startup);
+    RowKey { startup, ..RowKey::new(class, function, false, subject) }.pack()
+}
+
+/// What its function alone tells of an event.
+#[derive(Clone, Copy)]
+struct Role {
+    kind: Kind,
+    /// `None` for a span that encloses other events.
+    activity: Option<Activity>,
+}
+
+impl Role {
+    fn of(function: FunctionId, names: &Definitions) -> Self {
+        let kind = names.functions.get(&function).map_or(Kind::Other, |it| it.kind);
+        let activity = match function {
+            PHASE => None,
+            CONSOLE => Some(Activity::Console),
+            _ => (!kind.is_transparent()).then(|| Activity::of(kind)),
+        };
+        Self { kind, activity }
+    }
 }
 
 /// For each slot, its thread and that thread's previous event.
@@ -76,7 +97,7 @@ type Latest = FxHashMap<u64, (u64, Option<(u64, u64)>)>;
 pub struct Events<'a, 'file> {
     blocks: &'a mut Blocks<'file>,
     offsets: Vec<u64>,
-    kinds: Vec<Kind>,
+    roles: Vec<Role>,
     /// A running program has recorded more by now than the totals hold.
     until: u64,
     has_dropped: bool,
@@ -89,12 +110,11 @@ impl<'a, 'file> Events<'a, 'file> {
         let listed = blocks.list()?.into_iter();
         let offsets =
             listed.filter(|(_, kind)| *kind == BlockKind::Events).map(|(at, _)| at).collect();
-        let kind = |id: FunctionId| names.functions.get(&id).map_or(Kind::Other, |it| it.kind);
         let has_dropped = blocks.header.dropped_events.get() != 0;
         Ok(Self {
             blocks,
             offsets,
-            kinds: (0..=NO_FUNCTION).map(kind).collect(),
+            roles: (0..=NO_FUNCTION).map(|function| Role::of(function, names)).collect(),
             until,
             has_dropped,
             hole: 0..0,
@@ -172,19 +192,15 @@ impl<'a, 'file> Events<'a, 'file> {
                 (thread, previous) = (next, None);
                 continue;
             }
-            let kind = self.kinds[usize::from(event.function)];
-            let encloses = event.function == PHASE || kind.is_transparent();
-            let activity = match event.function {
-                CONSOLE => Some(Activity::Console),
-                _ => (!encloses && event.detail != Detail::Startup).then(|| Activity::of(kind)),
-            };
+            let Role { kind, activity } = self.roles[usize::from(event.function)];
+            let encloses = activity.is_none();
             let mut step = Step {
                 slot,
                 thread,
                 event,
                 kind,
                 key: key(event),
-                activity,
+                activity: activity.filter(|_| !matches!(event.detail, Detail::Startup)),
                 previous: previous.filter(|_| !encloses),
             };
             if !encloses && std::mem::take(&mut is_first) && self.has_dropped {

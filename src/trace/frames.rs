@@ -14,7 +14,6 @@ use cuwhy_format::event::Route;
 use cuwhy_format::layout::PHASE;
 use cuwhy_format::ledger::Activity;
 use cuwhy_format::row::{Class, RowKey};
-use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -36,7 +35,8 @@ enum Source {
 /// What occurs once in each frame.
 pub struct Marker {
     source: Source,
-    pub keys: FxHashSet<u64>,
+    /// In order. Most markers have one.
+    keys: Vec<u64>,
     seen: Seen,
     /// Whether it is the wait or the swap that ends a frame.
     ends_frame: bool,
@@ -63,24 +63,23 @@ fn candidates(survey: &Survey, names: &Definitions) -> Vec<Marker> {
                 .is_some_and(|kind| kind.is_wait() || matches!(kind, Kind::Swap | Kind::Copy(_))),
         };
         let empty = Seen { count: 0, repeats: 0, latest: [0; _], ..seen.clone() };
-        let new = Marker {
-            source,
-            keys: FxHashSet::default(),
-            seen: empty,
-            ends_frame,
-            spans: Vec::new(),
-        };
+        let new = Marker { source, keys: Vec::new(), seen: empty, ends_frame, spans: Vec::new() };
         let marker = markers.entry(source).or_insert(new);
-        marker.keys.insert(*packed);
+        marker.keys.push(*packed);
         marker.seen.count += seen.count;
         marker.seen.repeats += seen.repeats;
         marker.seen.first.start = marker.seen.first.start.min(seen.first.start);
         seen.latest.iter().for_each(|start| marker.seen.note_latest(*start));
     }
+    markers.values_mut().for_each(|marker| marker.keys.sort_unstable());
     markers.into_values().collect()
 }
 
 impl Marker {
+    pub fn has_key(&self, key: u64) -> bool {
+        self.keys.binary_search(&key).is_ok()
+    }
+
     /// A kernel, a call or an NVTX range. Of several with that name, the most frequent.
     pub fn named(name: &str, survey: &Survey, names: &Definitions) -> Option<Self> {
         let matches = |marker: &Marker| {
@@ -165,7 +164,7 @@ impl Marker {
     }
 
     pub fn add(&mut self, step: &Step) {
-        if self.spans.len() < MOST_FRAMES && self.keys.contains(&step.key) {
+        if self.spans.len() < MOST_FRAMES && self.has_key(step.key) {
             self.spans.push((step.thread, step.event.start..step.end()));
         }
     }
@@ -216,7 +215,7 @@ impl Culprit<'_> {
         } else {
             step.event.start == frame.start
         };
-        if is_edge && marker.keys.contains(&step.key) {
+        if is_edge && marker.has_key(step.key) {
             self.slot = slot;
         }
         let inside = |span: Span| span.start.max(frame.start)..span.end.min(frame.end);

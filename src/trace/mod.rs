@@ -2,6 +2,7 @@
 //! damaged, from elsewhere, or still being written.
 
 mod blocks;
+mod by_slot;
 mod contents;
 mod course;
 mod definitions;

@@ -120,7 +120,7 @@ pub fn read(path: &Path, context: &Context) -> Result<Process> {
         threads::leave_out(thread, course.warm_up.spent(*slot, &clock), warm_until, &idle_inside);
         thread.once = course.once.spent(*slot, &clock);
         let pace = |pace| resolve.pace(pace, thread.looped(Activity::OwnCode), scale);
-        thread.pace = course.paces.get(slot).map(pace).unwrap_or_default();
+        thread.pace = course.paces.get(*slot).map(pace).unwrap_or_default();
     }
     let calls = totals.take_calls(&sites, [&course.warm_up, &course.once]);
     let sources = launches::Sources {
@@ -252,7 +252,7 @@ fn frames(
     let marks_frame = |row: &&Row| {
         let key = RowKey::unpack(row.key.get()).filter(|key| !key.nested);
         key.is_some_and(|key| {
-            marker.keys.contains(&RowKey::new(key.class, key.function, false, key.subject).pack())
+            marker.has_key(RowKey::new(key.class, key.function, false, key.subject).pack())
         })
     };
     let count = rows.iter().filter(marks_frame).map(|row| Count(row.count.get())).sum();

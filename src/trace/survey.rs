@@ -1,5 +1,6 @@
 //! The first walk of the timeline: what occurs, when it first did, and where the loop lies.
 
+use super::by_slot::BySlot;
 use super::definitions::Definitions;
 use super::events::{Span, Step};
 use cuwhy_format::api::{Kind, status};
@@ -28,16 +29,18 @@ pub struct Seen {
     /// The thread's slot and its submissions so far, at the last wait.
     pub awaited: Option<(u64, u64)>,
     pub first: Span,
-    /// The starts of the last few that were no repeats, in no order.
+    /// The starts of the last few that were no repeats, oldest first.
     pub latest: [u64; FEWEST_FRAMES as usize],
     pub slot: u64,
 }
 
 impl Seen {
     pub fn note_latest(&mut self, start: u64) {
-        if let Some(oldest) = self.latest.iter_mut().min() {
-            *oldest = start.max(*oldest);
-        }
+        // Each place takes what is due there once the start is in and the oldest is out.
+        let before = self.latest;
+        self.latest = std::array::from_fn(|index| {
+            start.min(before.get(index + 1).copied().unwrap_or(u64::MAX)).max(before[index])
+        });
     }
 }
 
@@ -68,14 +71,14 @@ pub struct Survey {
     cycles: u64,
     loop_seen_at: Option<u64>,
     /// The slots that have submitted work or waited.
-    feeders: FxHashMap<u64, Feeder>,
+    feeders: BySlot<Feeder>,
     /// The end of the last wait that followed a launch.
     last_awaited: u64,
 }
 
 impl Survey {
     pub fn add(&mut self, step: &Step, names: &Definitions) {
-        let (event, span) = (step.event, step.event.start..step.end());
+        let (event, span) = (&step.event, step.event.start..step.end());
         self.events += 1;
         let whole = self.span.get_or_insert(span.clone());
         *whole = whole.start.min(span.start)..whole.end.max(span.end);
@@ -85,7 +88,7 @@ impl Survey {
         seen.count += 1;
         let (mut is_repeat, mut awaits_launch) = (false, false);
         if step.is_submission() || step.may_wait() {
-            let feeder = self.feeders.entry(step.slot).or_default();
+            let feeder = self.feeders.get_or_default(step.slot);
             if step.is_submission() {
                 feeder.submissions += 1;
             } else if feeder.submissions > 0 {
@@ -108,7 +111,7 @@ impl Survey {
         }
         if self.longest.get(LONGEST_EVENTS - 1).is_none_or(|(least, _)| event.ticks > least.ticks) {
             let place = self.longest.partition_point(|(longer, _)| longer.ticks >= event.ticks);
-            self.longest.insert(place, (event, step.thread));
+            self.longest.insert(place, (*event, step.thread));
             self.longest.truncate(LONGEST_EVENTS);
         }
         match event.detail {
@@ -129,7 +132,7 @@ impl Survey {
         let start = step.event.start;
         let pause = pauses[..pauses.partition_point(|it| it.start <= start)].last();
         if let Some(pause) =
-            pause.filter(|it| start < it.end && self.feeders.contains_key(&step.slot))
+            pause.filter(|it| start < it.end && self.feeders.get(step.slot).is_some())
         {
             let stalled = self.stalled_in_pauses.entry(pause.start).or_default();
             *stalled = stalled.saturating_add(step.event.ticks);
