@@ -106,10 +106,10 @@ impl Marker {
         let reach = length(&(main_loop.start.max(whole.start)..end));
         let markers = candidates(survey, names);
         let spans_loop = |Marker { source, seen, ends_frame, .. }: &Marker| {
-            let last = seen.latest.into_iter().fold(0, u64::max);
+            let [oldest, .., last] = seen.latest;
             (*ends_frame || matches!(source, Source::Kernel(_) | Source::Graph(_)))
                 && seen.count >= FEWEST_FRAMES
-                && seen.latest.iter().all(|start| *start >= main_loop.start)
+                && oldest >= main_loop.start
                 && (last.saturating_sub(seen.first.start.max(main_loop.start))) as f64
                     >= reach as f64 * LEAST_REACH
         };

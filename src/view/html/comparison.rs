@@ -101,5 +101,5 @@ pub fn render(comparison: &Comparison) -> String {
     ];
     let footer =
         html! { @for (run, it) in &runs { p { (run) (prose(&footer(it))) } } p { (SIGNS) } };
-    document(&headline, top, &sections, footer)
+    document(&headline, top, sections, footer)
 }

@@ -47,9 +47,14 @@ pub fn data(value: &Value) -> Html {
 }
 
 /// A section with nothing in it is left out.
-pub fn document(title: &str, top: Html, sections: &[(&str, Html)], footer: Html) -> String {
-    let has_content = |(_, content): &&(&str, Html)| !content.clone().into_string().is_empty();
-    let sections: Vec<_> = sections.iter().filter(has_content).collect();
+pub fn document<const N: usize>(
+    title: &str,
+    top: Html,
+    sections: [(&str, Html); N],
+    footer: Html,
+) -> String {
+    let mut sections = Vec::from(sections.map(|(heading, html)| (heading, html.into_string())));
+    sections.retain(|(_, content)| !content.is_empty());
     let id = |heading: &str| heading.to_lowercase().replace(' ', "-");
     let body = html! {
         nav {
@@ -59,8 +64,8 @@ pub fn document(title: &str, top: Html, sections: &[(&str, Html)], footer: Html)
         }
         main {
             (top)
-            @for (heading, content) in &sections {
-                section id=(id(heading)) { h2 { (heading) } (content) }
+            @for (heading, content) in sections {
+                section id=(id(heading)) { h2 { (heading) } (Html::from_already_escaped(content)) }
             }
         }
         footer { (footer) }

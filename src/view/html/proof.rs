@@ -26,7 +26,7 @@ pub fn render(proof: &Proof) -> String {
     document(
         title,
         top,
-        &[("Trials", trials)],
+        [("Trials", trials)],
         html! { @for line in closing(proof) { p { (line) } } },
     )
 }

@@ -79,5 +79,5 @@ pub fn render(report: &Report, page: &Page) -> String {
         p { (SIGNS) }
         @if let Some(trace) = page.trace { p { "Trace: " code { (trace.display()) } } }
     };
-    document(&cut(&report.command.join(" "), COMMAND_WIDTH), top, &sections, footer)
+    document(&cut(&report.command.join(" "), COMMAND_WIDTH), top, sections, footer)
 }
