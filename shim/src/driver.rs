@@ -35,6 +35,8 @@ macro_rules! functions {
 functions! {
     cuCtxGetCurrent(context: *mut u64);
     cuCtxGetDevice(device: *mut u32);
+    cuCtxPopCurrent_v2(context: *mut u64);
+    cuCtxPushCurrent_v2(context: u64);
     cuDeviceGetAttribute(value: *mut u32, attribute: u32, device: u32);
     cuDeviceGetName(name: *mut u8, room: u32, device: u32);
     cuDeviceGetUuid(uuid: *mut [u8; 16], device: u32);
@@ -57,6 +59,7 @@ functions! {
     cuKernelGetName(name: *mut *const c_char, kernel: u64);
     cuLogsRegisterCallback(callback: LogCallback, data: usize, handle: *mut usize);
     cuPointerGetAttributes(count: u32, attributes: *const u32, values: *const *mut u32, pointer: u64);
+    cuStreamGetCtx(stream: u64, context: *mut u64);
     cuStreamIsCapturing(stream: u64, state: *mut u32);
     cuStreamQuery(stream: u64);
     cuThreadExchangeStreamCaptureMode(mode: *mut u32);
@@ -119,6 +122,20 @@ pub fn current_context() -> Option<u64> {
 pub fn current_device() -> Option<u32> {
     // SAFETY: the pointer is valid.
     ask(|device| unsafe { raw::cuCtxGetDevice(device) })
+}
+
+/// The context and the device of a stream, unless it is the `current` context's. The program must be
+/// giving the driver the same stream. `cuStreamGetDevice` would be shorter, but breaks a capture.
+pub fn other_owner(stream: u64, current: u64) -> Option<(u64, u32)> {
+    (stream > PER_THREAD_STREAM).then_some(())?;
+    // SAFETY: the pointers are valid, and the thread gets its own context back.
+    unsafe {
+        let owner = ask(|owner| raw::cuStreamGetCtx(stream, owner)).filter(|it| *it != current)?;
+        (raw::cuCtxPushCurrent_v2(owner)? == SUCCESS).then_some(())?;
+        let device = current_device();
+        ask(|popped| raw::cuCtxPopCurrent_v2(popped));
+        Some((owner, device?))
+    }
 }
 
 fn attribute(attribute: u32, device: u32) -> Option<u32> {

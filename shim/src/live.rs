@@ -28,6 +28,8 @@ pub struct Live {
     /// The process's CPU time in ticks, and when it was read.
     pub cpu_ticks: Word,
     pub cpu_read_at: Word,
+    /// How many streams have been used from another device than their own.
+    pub streams_elsewhere: Word,
     pub gpu: Gpu,
 }
 

@@ -38,6 +38,15 @@ fn every_kind_of_launch_has_its_name_and_shape() {
 }
 
 #[test]
+fn work_in_a_stream_of_another_device_is_that_devices() {
+    let lab = Lab::new();
+    let report = lab.record(&[&lab.program("work/two_devices.c", "")]);
+    assert_eq!(report.kernel("abroad")["devices"], json!([1]));
+    assert_eq!(report.kernel("at_home")["devices"], json!([0]));
+    assert_eq!(report.launches(), 200);
+}
+
+#[test]
 fn probes_polls_and_retries_are_not_errors() {
     let lab = Lab::new();
     let report = lab.record(&[&lab.program("work/failures.c", ""), "retry"]);

@@ -5,6 +5,7 @@ int cuEventElapsedTime(float *, Handle, Handle), cuThreadExchangeStreamCaptureMo
 int cuFuncGetName(const char **, Handle), cuKernelGetName(const char **, Handle), cuFuncGetAttribute(int *, int, Handle);
 int cuPointerGetAttributes(unsigned, int *, void **, uint64_t), cuMemHostAlloc(void **, size_t, unsigned);
 int cuGraphGetNodes(Handle, Handle *, size_t *), cuGraphNodeGetType(Handle, int *), cuGraphKernelNodeGetParams(Handle, void *);
+int cuStreamGetCtx(Handle, Handle *), cuCtxPushCurrent_v2(Handle), cuCtxPopCurrent_v2(Handle *);
 #define GIVES(status, call) do { int got = (call); if (got != (status)) wrong++, printf("%s gave %d, not %d\n", #call, got, status); } while (0)
 
 static char ptx[1 << 16];
@@ -25,7 +26,7 @@ static int memory_type(void *pointer) {
 // Its argument is the test apps' kernels.ptx.
 int main(int count, char **arguments) {
     int value, mode = 2;
-    Handle module, library, kernel, stream, first, second, graph, node;
+    Handle module, library, kernel, stream, first, second, graph, node, owner;
     const char *name;
     uint64_t values;
     void *pinned, *address;
@@ -70,6 +71,7 @@ int main(int count, char **arguments) {
     GIVES(401, cuStreamEndCapture(stream, &graph));
     GIVES(0, cuStreamBeginCapture_v2(stream, 0) || launch(nothing, stream));
     GIVES(0, cuThreadExchangeStreamCaptureMode(&mode) || cuEventQuery(first) || cuThreadExchangeStreamCaptureMode(&mode));
+    GIVES(0, cuStreamGetCtx(stream, &owner) || owner != context || cuCtxPushCurrent_v2(owner) || cuCtxGetDevice(&value) || cuCtxPopCurrent_v2(&owner));
     GIVES(0, cuStreamEndCapture(stream, &graph) || cuGraphGetNodes(graph, &node, &nodes) || cuGraphNodeGetType(node, &value) || value);
     GIVES(0, cuGraphKernelNodeGetParams(node, &parameters) || parameters.function != nothing || parameters.block[0] != 32);
     GIVES(0, cuStreamBeginCapture_v2(stream, 0));

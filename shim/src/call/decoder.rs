@@ -136,8 +136,12 @@ impl Decoder {
     fn new_queue(&mut self, (context, stream): (u64, u64)) -> Option<u16> {
         (!self.live.is_off()).then_some(())?;
         let device = (context != 0).then(driver::current_device).flatten();
+        // A green context's streams stay with the current context, whose waits cover them.
+        let elsewhere = driver::other_owner(stream, context).filter(|it| Some(it.1) != device);
+        self.live.streams_elsewhere.add_shared(elsewhere.is_some().into());
+        let (owner, device) = elsewhere.map_or((context, device), |it| (it.0, Some(it.1)));
         let (number, is_described) = cold::with_trace(|trace| {
-            let number = trace.queue(Queue { device, context, stream });
+            let number = trace.queue(Queue { device, context: owner, stream });
             remember(&mut self.queues, (context, stream), number);
             Some((number, device.is_none_or(|device| trace.knows_device(device))))
         })?;

@@ -38,7 +38,13 @@ pub fn after(frame: &Frame, status: u32) -> Option<()> {
         (Kind::EndCapture, Layer::Driver, SUCCESS | CAPTURE_INVALIDATED | CAPTURE_UNJOINED) => {
             live.captures.end(stream)
         }
-        (Kind::Destroy(Thing::Stream), Layer::Driver, SUCCESS) => live.captures.abandon(stream),
+        (Kind::Destroy(Thing::Stream), Layer::Driver, SUCCESS) => {
+            live.captures.abandon(stream);
+            // The handle may come back on another device.
+            if live.streams_elsewhere.get() != 0 {
+                live.epoch.add_shared(1);
+            }
+        }
         (Kind::Destroy(Thing::Module), _, SUCCESS) => live.epoch.add_shared(1),
         (Kind::EndContext, _, SUCCESS) => {
             live.epoch.add_shared(1);

@@ -4,7 +4,7 @@ use crate::scenario;
 use crate::state::{self, Handle, State};
 use crate::status::*;
 use crate::stream::take;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub const VERSION: u32 = 13000;
@@ -21,6 +21,7 @@ static STARTED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static CURRENT: Cell<Handle> = const { Cell::new(0) };
+    static BELOW_CURRENT: RefCell<Vec<Handle>> = const { RefCell::new(Vec::new()) };
 }
 
 #[inline]
@@ -40,6 +41,11 @@ pub fn current() -> Result<u32> {
     started()?;
     let device = CURRENT.get().checked_sub(FIRST_CONTEXT);
     Ok(device.ok_or(INVALID_CONTEXT.because("The thread has no context"))? as u32)
+}
+
+/// The calling thread's, or 0.
+pub fn context() -> Handle {
+    CURRENT.get()
 }
 
 fn attribute(attribute: u32) -> Result<u32> {
@@ -124,6 +130,19 @@ exports! {
     fn cuCtxGetDevice_v2(device: *mut u32, context: Handle) {
         let named = context.checked_sub(FIRST_CONTEXT).map(|device| check(device as u32));
         put(device, named.unwrap_or_else(current)?)
+    }
+
+    fn cuCtxPushCurrent_v2(context: Handle) {
+        started()?;
+        (context.wrapping_sub(FIRST_CONTEXT) < DEVICES.into()).then_some(()).ok_or(INVALID_CONTEXT)?;
+        BELOW_CURRENT.with_borrow_mut(|below| below.push(CURRENT.replace(context)));
+        Ok(())
+    }
+
+    fn cuCtxPopCurrent_v2(context: *mut Handle) {
+        current()?;
+        let _optional = put(context, CURRENT.replace(BELOW_CURRENT.with_borrow_mut(Vec::pop).unwrap_or(0)));
+        Ok(())
     }
 
     fn cuCtxSetCurrent(context: Handle) {

@@ -1,9 +1,9 @@
 //! Streams, events, and the passing of the GPU's time.
 
 use crate::launch::Work;
-use crate::scenario;
 use crate::state::{self, Handle, State};
 use crate::status::*;
+use crate::{device, scenario};
 use std::cell::Cell;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -16,6 +16,8 @@ const WAKE_NS: u64 = 5000;
 const GLOBAL_MODE: u32 = 0;
 
 pub struct Stream {
+    /// `None` for the default stream, which is the current context's.
+    context: Option<Handle>,
     busy_until: u64,
     pub capture: Option<Capture>,
     /// Under WDDM: since when work has been held back, and the events recorded behind it.
@@ -37,7 +39,7 @@ thread_local! {
 }
 
 impl Stream {
-    pub const IDLE: Self = Self { busy_until: 0, capture: None, held: None };
+    pub const IDLE: Self = Self { context: None, busy_until: 0, capture: None, held: None };
 
     /// Adds work that takes that long, and returns when it would end.
     pub fn occupy(&mut self, ns: u64) -> u64 {
@@ -127,7 +129,14 @@ impl State {
 }
 
 exports! {
-    fn cuStreamCreate(stream: *mut Handle, _: u32) { put(stream, state::in_context()?.streams.add(Stream::IDLE)) }
+    fn cuStreamCreate(stream: *mut Handle, _: u32) {
+        put(stream, state::in_context()?.streams.add(Stream { context: Some(device::context()), ..Stream::IDLE }))
+    }
+
+    fn cuStreamGetCtx(stream: Handle, context: *mut Handle) {
+        put(context, state::in_context()?.stream(stream)?.context.unwrap_or_else(device::context))
+    }
+
     fn cuStreamDestroy_v2(stream: Handle) { state::in_context()?.streams.remove(stream).map(drop) }
     fn cuStreamQuery(stream: Handle) { ready(state::in_context()?.stream_done(stream)?) }
     fn cuStreamSynchronize(stream: Handle) { synchronize(|state| state.stream_done(stream)) }
