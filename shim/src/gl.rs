@@ -1,8 +1,10 @@
 //! The shim's own calls into OpenGL.
 
+use crate::os::module;
+use crate::{cold, hooks};
+use cuwhy_format::libraries::{Role, role};
 use std::ffi::{CStr, c_char};
 use std::mem::transmute;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const ARRAY_BUFFER: u32 = 0x8892;
 const ARRAY_BUFFER_BINDING: u32 = 0x8894;
@@ -15,23 +17,19 @@ const USAGES: [[&str; 3]; 3] = [
     ["GL_DYNAMIC_DRAW", "GL_DYNAMIC_READ", "GL_DYNAMIC_COPY"],
 ];
 
-/// The real `eglGetProcAddress` or one of its kin, which finds functions for the current context.
-static LOOK_UP: AtomicUsize = AtomicUsize::new(0);
-/// On Windows that does not find the oldest functions.
-static GET_INTEGER: AtomicUsize = AtomicUsize::new(0);
+/// They find the functions of the current context.
+const LOOK_UPS: [&[u8]; 3] = [b"eglGetProcAddress", b"glXGetProcAddress", b"wglGetProcAddress"];
 
-/// Called with each export of an OpenGL library.
-pub fn offer(name: &[u8], address: usize) {
-    if [&b"eglGetProcAddress"[..], b"glXGetProcAddress", b"wglGetProcAddress"].contains(&name) {
-        LOOK_UP.store(address, Relaxed);
-    } else if cfg!(windows) && name == b"glGetIntegerv" {
-        GET_INTEGER.store(address, Relaxed);
-    }
-}
-
-pub fn forget(unloaded: &std::ops::Range<usize>) {
-    let _ =
-        LOOK_UP.try_update(Relaxed, Relaxed, |address| unloaded.contains(&address).then_some(0));
+/// The real function with one of these names, in the OpenGL library that was loaded first. It is
+/// never kept, because CUDA's driver opens and closes such libraries.
+fn exported(names: &[&[u8]]) -> Option<usize> {
+    let address = cold::with(|_| {
+        module::find(|module| {
+            (role(module.soname()) == Some(Role::Gl)).then_some(())?;
+            Some(module.exports().find(|export| names.contains(&export.name))?.address)
+        })
+    })?;
+    Some(hooks::behind(address).unwrap_or(address))
 }
 
 /// The usage hint and size of a buffer that exists in the current context. These calls are in every
@@ -44,10 +42,11 @@ pub fn describe_buffer(name: u32) -> Option<(&'static str, u32)> {
     let [mut bound, mut usage, mut bytes] = [0; 3];
     // SAFETY: each address is null or the function of that name, and the pointers are valid.
     unsafe {
-        let look_up = transmute::<usize, LookUp>(LOOK_UP.load(Relaxed))?;
+        let look_up = transmute::<usize, LookUp>(exported(&LOOK_UPS)?)?;
         let find = |name: &CStr| look_up(name.as_ptr());
         let get_integer = transmute::<usize, GetInteger>(if cfg!(windows) {
-            GET_INTEGER.load(Relaxed)
+            // There the look-up does not find the oldest functions.
+            exported(&[b"glGetIntegerv"])?
         } else {
             find(c"glGetIntegerv")
         })?;

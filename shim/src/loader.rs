@@ -3,11 +3,10 @@
 use crate::cold::Shared;
 use crate::os::module::{self, Export, Module};
 use crate::os::redirect::{self, Hooked};
-use crate::{driver, gl, os};
+use crate::{driver, os};
 use cuwhy_format::api::{Layer, Symbol};
 use cuwhy_format::definition::{Area, Definition, text};
 use cuwhy_format::libraries::{self, Role};
-use std::ops::Range;
 
 /// The simulated driver exports this, so that no report passes it off as a GPU.
 const SIMULATED_MARK: &[u8] = b"cuwhy_simulated_driver";
@@ -60,7 +59,6 @@ pub fn examine(
             (Area::Runtime, Ok(redirect::exports(module, Layer::Library, &mut shared.hooks).ok()))
         }
         Some(Role::Gl) => {
-            module.exports().for_each(|export| gl::offer(export.name, export.address));
             (Area::OtherGpuApis, Ok(redirect::exports(module, Layer::Gl, &mut shared.hooks).ok()))
         }
         Some(Role::Mpi) => {
@@ -76,7 +74,7 @@ pub fn examine(
         _ => (Area::Runtime, hook_static(shared)?),
     };
     let hooked = hooked.unwrap_or_else(|why| {
-        forget(shared, module.base(), &module.span());
+        forget(shared, module.base());
         shared.note_gap(area, format!("the CUDA code in {} is not hooked: {why}", path()));
         None
     });
@@ -86,9 +84,8 @@ pub fn examine(
     Some(hooked)
 }
 
-pub fn forget(shared: &mut Shared, base: usize, span: &Range<usize>) {
+pub fn forget(shared: &mut Shared, base: usize) {
     shared.hooks.release(base);
-    gl::forget(span);
     if shared.loader.driver.take_if(|driver| driver.base == base).is_some() {
         driver::forget();
     }

@@ -4,7 +4,11 @@ use crate::assert_contains;
 use crate::lab::*;
 
 fn program(lab: &Lab) -> String {
-    for (name, hidden) in [("libcufft.so.12", "egl*"), ("libEGL.so.1", "cufft*; nccl*")] {
+    for (name, hidden) in [
+        ("libcufft.so.12", "egl*"),
+        ("libEGL.so.1", "cufft*; nccl*"),
+        ("libGL.so.1", "cufft*; nccl*"),
+    ] {
         std::fs::write(lab.path("exports"), format!("{{ local: {hidden}; }};")).unwrap();
         lab.library("course/libraries.c", name, "-Wl,--version-script=exports");
     }

@@ -29,7 +29,6 @@ pub struct State {
 /// A module with CUDA in it.
 struct Examined {
     base: usize,
-    span: Range<usize>,
     name: Vec<u8>,
     build_id: Vec<u8>,
     hooked: Option<Hooked>,
@@ -107,7 +106,7 @@ fn forget_unloaded(shared: &mut Shared) {
         module::find(|module| examined.is(module).then_some(())).is_none()
     };
     let gone: Vec<_> = shared.loader.platform.examined.extract_if(.., is_gone).collect();
-    gone.iter().for_each(|gone| loader::forget(shared, gone.base, &gone.span));
+    gone.iter().for_each(|gone| loader::forget(shared, gone.base));
 }
 
 /// Returns the module's addresses if its exports now lead to hooks.
@@ -122,7 +121,7 @@ fn examine_one(shared: &mut Shared, module: &Module, moment: Moment) -> Option<R
     })?;
     let redirected = (hooked.is_some() && !is_static).then(|| module.span());
     let (name, build_id) = (module.name().into(), module.build_id().into());
-    let examined = Examined { base: module.base(), span: module.span(), name, build_id, hooked };
+    let examined = Examined { base: module.base(), name, build_id, hooked };
     shared.loader.platform.examined.push(examined);
     redirected
 }

@@ -128,7 +128,7 @@ fn remove(shared: &mut Shared, base: usize) -> Option<()> {
     let (span, state) = (module::forget(base)?, &mut shared.loader.platform);
     state.hooked.remove(&base)?;
     state.stand_ins.retain(|real, _| !span.contains(real));
-    loader::forget(shared, base, &span);
+    loader::forget(shared, base);
     Some(())
 }
 

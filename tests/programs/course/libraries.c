@@ -32,7 +32,10 @@ int main(int count, char **arguments) {
     int plan, sizes[] = {64, 32}, bound;
     Handle handle;
     start_gpu();
-    OK(ncclCommInitRank(&handle, 2, (Id){.bytes[127] = 9}, 1) || cuGraphicsGLRegisterBuffer(&handle, 3, 0));
+    OK(ncclCommInitRank(&handle, 2, (Id){.bytes[127] = 9}, 1));
+    // The real driver opens and closes this library as it registers a buffer of EGL's.
+    Handle other_gl = dlopen("libGL.so.1", RTLD_NOW);
+    OK(!other_gl || dlclose(other_gl) || cuGraphicsGLRegisterBuffer(&handle, 3, 0));
     ((void (*)(unsigned, int *))eglGetProcAddress("glGetIntegerv"))(0, &bound);
     EXPECT(bound == 7 && cufftPlan1d(&plan, -1, 0x29, 1) == 8);
     OK(cufftPlanMany(&plan, 2, sizes, 0, 1, 0, 0, 1, 0, 0x2a, 5));
