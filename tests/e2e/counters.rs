@@ -28,6 +28,18 @@ fn a_wrapper_is_called_if_it_is_not_known_or_patching_is_off() {
     assert_eq!(calls_through_wrapper("cuCtxGetDevice", "0"), 100_000);
 }
 
+#[test]
+fn a_sample_leaves_out_the_cold_way_to_it() {
+    let lab = Lab::new();
+    lab.library("loading/wrapped_driver.c", "libcuda.so.1", "");
+    let program = lab.program("loading/wrapped_user.c", "-l:libcuda.so.1");
+    succeed(lab.preloaded(program).args(["cuCtxGetDevice", "cold"]));
+    let report = lab.report();
+    let call = report.call("cuCtxGetDevice");
+    assert_eq!(call["count"], 2_000_000);
+    assert!(number(&call["total_ns"]) < 2_000_000 * 400, "{call}");
+}
+
 /// Checks the counts, and returns how many of 100,000 usual calls went through the original.
 fn calls_through_original(function: &str, patch: &str) -> u64 {
     let lab = Lab::new();

@@ -37,6 +37,7 @@ use cuwhy_format::event::{Detail, Event};
 use cuwhy_format::layout::NO_FUNCTION;
 use cuwhy_format::row::{Class, RowKey};
 use frame::Frame;
+use sampling::Reading;
 use std::mem::replace;
 use thread::Thread;
 use work::Work;
@@ -285,15 +286,24 @@ impl Thread {
         if !nested {
             key.inner = self.outermost.inner;
         }
-        let is_trivial = hook.is_sampled && {
-            let cell = usize::from(hook.cell + attribute);
-            self.sampler.plan(&self.slot.cells[cell][usize::from(nested)], nested, cell, ticks)
-        };
-        if hook.kind == Kind::Poll && !nested {
+        let cell = usize::from(hook.cell + attribute);
+        let reading = if hook.kind == Kind::Poll && !nested {
             // Any poll may be the one that ends a wait, so all are timed.
-            sampling::time_next(&self.slot.cells[usize::from(hook.cell)][0]);
+            sampling::time_next(&self.slot.cells[cell][0]);
+            Reading::Single
+        } else if hook.is_sampled {
+            self.sampler.plan(&self.slot.cells[cell][usize::from(nested)], nested, cell, ticks)
+        } else {
+            Reading::Single
+        };
+        let (stands_for, is_trivial) = match reading {
+            Reading::Single => (1, false),
+            Reading::Trivial(calls) => (calls, true),
+            Reading::WarmUp => (0, false),
+        };
+        if reading != Reading::WarmUp {
+            self.rows.add(key, rows::Sample { ticks, below, bytes, is_trivial }, !hook.is_sampled);
         }
-        self.rows.add(key, rows::Sample { ticks, below, bytes, is_trivial }, !hook.is_sampled);
         if nested {
             return;
         }
@@ -315,8 +325,6 @@ impl Thread {
                 },
             });
         }
-        let stands_for =
-            if is_trivial && hook.kind != Kind::Poll { self.sampler.last_gap } else { 1 };
         self.sites.spend(|| key.pack(), ticks * stands_for, self.number);
     }
 }

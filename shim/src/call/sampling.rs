@@ -8,6 +8,8 @@ use cuwhy_format::ledger::Scale;
 
 /// This many trivial calls in a row, and timing gives way to sampling.
 const TRIVIAL_RUN: i16 = 8;
+/// Stands for such a run while calls go by untimed.
+const IN_GAP: i16 = TRIVIAL_RUN + 1;
 /// After a slow call, timing goes on for one more call for each this many microseconds that it
 /// took, so a query that is slow one time in a hundred stays timed.
 const US_PER_FURTHER_CALL: u64 = 2;
@@ -54,39 +56,50 @@ impl Random {
     }
 }
 
+/// What a timed query is good for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reading {
+    /// It stands for itself alone.
+    Single,
+    /// It stands for about that many calls.
+    Trivial(u64),
+    /// After a gap, the way through the shim is cold and takes far longer than the query. So this
+    /// call only warms it, and the next is the sample.
+    WarmUp,
+}
+
 pub struct Sampler {
     random: Random,
     microsecond: u64,
-    /// How many calls the latest trivial sample stands for.
-    pub last_gap: u64,
     /// How many trivial calls each cell has had in a row; negative after a slow one.
     runs: Vec<i16>,
 }
 
 impl Sampler {
     pub fn new(seed: u64, scale: Scale) -> Self {
-        Self {
-            random: Random::new(seed),
-            microsecond: scale.microsecond,
-            last_gap: 1,
-            runs: vec![0; 2 * CELLS],
-        }
+        Self { random: Random::new(seed), microsecond: scale.microsecond, runs: vec![0; 2 * CELLS] }
     }
 
-    /// Sets the cell's next sample, and says whether this one was trivial.
-    pub fn plan(&mut self, cell: &Cell, nested: bool, index: usize, ticks: u64) -> bool {
+    /// Sets the cell's next sample, and judges this one.
+    pub fn plan(&mut self, cell: &Cell, nested: bool, index: usize, ticks: u64) -> Reading {
         let run = &mut self.runs[2 * index + usize::from(nested)];
         if ticks >= TRIVIAL_US * self.microsecond {
             let further = (ticks / self.microsecond / US_PER_FURTHER_CALL).min(MOST_FURTHER_CALLS);
             *run = (*run).min(-(further as i16));
-            return false;
+            return Reading::Single;
+        }
+        if *run == IN_GAP {
+            *run = TRIVIAL_RUN;
+            return Reading::WarmUp;
         }
         *run = (*run + 1).min(TRIVIAL_RUN);
         let mean = if *run < TRIVIAL_RUN { 0 } else { (cell.count() / 2).min(LONGEST_MEAN_GAP) };
         let gap = self.random.around(mean);
         cell.set(cell.count(), gap as u16);
-        self.last_gap = gap + 1;
-        true
+        if gap > 0 {
+            *run = IN_GAP;
+        }
+        Reading::Trivial(gap + 1)
     }
 }
 

@@ -1,5 +1,6 @@
 // A driver whose functions are wrappers, in the two forms that NVIDIA's have and in one near miss.
 #include <stdint.h>
+#include <time.h>
 
 static int calls, logged, through_wrapper;
 extern char wrappers[], wrappers_end[];
@@ -17,6 +18,19 @@ static int traced(int *value, int attribute) {
     return answer(value, attribute + 1);
 }
 
+// Stands for cold caches: the first call through a wrapper, after others, takes a microsecond.
+static int slow_when_cold(int *value, int attribute) {
+    static int is_warm;
+    int was_warm = is_warm;
+    is_warm = is_wrapper(__builtin_return_address(0));
+    if (was_warm || !is_warm) return 0;
+    struct timespec start, now;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    do clock_gettime(CLOCK_MONOTONIC, &now);
+    while ((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec < 1000);
+    return 0;
+}
+
 __attribute__((used)) static void note(int status) {
     if ((uintptr_t)__builtin_frame_address(0) % 16 == 0) logged += status == 201;
 }
@@ -25,6 +39,7 @@ __attribute__((used)) static int (*volatile function)(int *, int) = answer;
 __attribute__((used)) static volatile int state;
 
 void start_tracing(void) { function = traced; }
+void start_cooling(void) { function = slow_when_cold; }
 void end_driver(void) { state = 0x1234567; }
 int failures_logged(void) { return logged; }
 int calls_through_wrappers(void) { return through_wrapper; }
