@@ -128,6 +128,7 @@ impl<'a> Course<'a> {
         }
     }
 
+    #[inline(always)]
     fn add_to_loop(&mut self, step: &Step, own: u64) {
         let pace = self.paces.get_or_default(step.slot);
         // Most of the loop comes after the last of them.
@@ -195,6 +196,7 @@ impl Repeats {
 }
 
 impl Pace {
+    #[inline(always)]
     fn follow_copies(&mut self, step: &Step, own: u64) {
         let ticks = step.event.ticks + own;
         match (step.kind, step.event.detail.transfer(), self.latest_copy) {

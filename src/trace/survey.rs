@@ -77,6 +77,7 @@ pub struct Survey {
 }
 
 impl Survey {
+    #[inline(always)]
     pub fn add(&mut self, step: &Step, names: &Definitions) {
         let (event, span) = (&step.event, step.event.start..step.end());
         self.events += 1;
