@@ -7,7 +7,8 @@ use crate::stream::{synchronize, take};
 use std::alloc::{Layout, alloc_zeroed, dealloc};
 
 const PINNED_BYTES_PER_NS: u64 = 50;
-const PAGEABLE_BYTES_PER_NS: u64 = 10;
+/// A slow machine's, so that it stands out from the copy that the host really makes.
+const PAGEABLE_BYTES_PER_NS: u64 = 4;
 const COPY_CALL_NS: u64 = 2000;
 /// Smaller allocations come out of pages that the driver has already.
 const PAGE_BYTES: usize = 2 << 20;
