@@ -24,12 +24,18 @@ impl Reading {
     }
 }
 
+/// One piece of code for every try, so that only the first finds it cold, or yet to be emulated.
+#[inline(never)]
+fn read_cost() -> u64 {
+    clock::now().abs_diff(clock::now())
+}
+
 pub fn anchor(anchor: &ClockAnchor, reading: Reading) {
     let since = os::clock::monotonic_ns() - reading.monotonic_ns;
     anchor.unix_ns.set(os::clock::unix_ns().saturating_sub(since));
     anchor.ticks.set(reading.ticks);
     anchor.monotonic_ns.set(reading.monotonic_ns);
-    let mut costs = [(); 15].map(|()| clock::now().abs_diff(clock::now()));
+    let mut costs = [(); 15].map(|()| read_cost());
     costs.sort_unstable();
     anchor.read_cost.set(costs[costs.len() / 2]);
 }
