@@ -54,7 +54,7 @@ pub const APPS: &[App] = &[
     app("host-bound", Anywhere, [40; 2], "prepares each frame while the GPU is idle"),
     app("gl-interop-stall", Simulated, [100; 2], "maps a buffer that OpenGL has to copy first"),
     app("wddm-batching", Simulated, [20; 2], "works on the host while Windows holds its launches back"),
-    app("device-leak", Anywhere, [200; 2], "allocates in every frame and never frees"),
+    app("device-leak", Anywhere, [80; 2], "allocates in every frame and never frees"),
     app("stuck-call", Anywhere, [51; 2], "waits for a kernel that does not end"),
     app("straggler", Anywhere, [300; 2], "gives one of three ranks four times the work"),
 ];

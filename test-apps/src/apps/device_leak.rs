@@ -3,12 +3,12 @@
 use crate::gpu::{Gpu, Result};
 use cudarc::driver::result::malloc_sync;
 
-const FRAMES: u32 = 200;
+const FRAMES: u32 = 80;
 
 pub fn run(cured: bool) -> Result {
     let gpu = Gpu::open()?;
     for frame in 0..FRAMES {
-        gpu.launch(1000)?;
+        gpu.launch(2500)?;
         if !cured || frame == 0 {
             // SAFETY: nothing reads the buffer.
             unsafe { malloc_sync(1 << 20) }?;
