@@ -34,6 +34,16 @@ fn steady_and_varying_kernels_are_estimated_from_a_sample() {
 }
 
 #[test]
+fn a_slow_first_event_after_a_sleep_is_no_part_of_the_kernel() {
+    let lab = Lab::new();
+    let mut command = lab.launched(&lab.program("course/scenes.c", ""));
+    succeed(command.env("CUWHY_SIMULATE", "cold-core").args(["sleeps", "30", "2000", "2000"]));
+    let report = lab.report();
+    let kernel = report.kernel("advance");
+    assert!(number(&kernel["gpu_ns"]).abs_diff(60_000_000) < 10_000_000, "{kernel}");
+}
+
+#[test]
 fn the_events_go_with_their_context() {
     let report = scene(&Lab::new(), &["reset", "100", "500"]);
     assert_eq!(report.launches(), 110);

@@ -138,7 +138,7 @@ impl Thread {
         let is_transfer = !matches!(frame.hook.kind, Kind::Launch(_));
         // A capture may have been begun by a function that is newer than the table.
         let bracket = (can_afford && !driver::is_capturing(stream))
-            .then(|| Open::new(&live.gpu, context, stream, is_transfer))
+            .then(|| Open::new(&live.gpu, self.scale, context, stream, is_transfer))
             .flatten();
         self.gpu.due = Some(Due { depth: frame.depth(), gate: index, bracket });
         Some(())

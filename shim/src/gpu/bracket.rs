@@ -1,8 +1,8 @@
 //! Events before and after one piece of work, and what the time between them says of it.
 //!
 //! Two events with nothing between them are one *step* apart. Measured against CUPTI, a bracket
-//! on a busy stream reads 1.8 to 2.4 steps long, mostly the latter. On an idle stream the first event happens at once, and
-//! the bracket reads long by one step and by the host's time in the launch.
+//! on a busy stream reads 1.8 to 2.4 steps long, mostly the latter. On an idle stream the first
+//! event happens at once, and the bracket reads long by one step and by the host's time in the launch.
 
 use super::pool::Gpu;
 use crate::cpu::clock;
@@ -24,6 +24,9 @@ const SHORT_ERROR_NS: f64 = 1500.0;
 const USUAL_CALL_NS: f64 = 30_000.0;
 /// No kernel is over sooner.
 const SHORTEST_NS: f64 = 800.0;
+const MOST_REPEATS: usize = 2;
+/// An idle GPU reaches an event in about 5 µs.
+const LONGEST_WAIT_US: u64 = 20;
 
 /// Work that is being submitted. Its context cannot end meanwhile, so its events are safe.
 pub struct Open {
@@ -71,17 +74,53 @@ fn record(event: u64, stream: u64) -> Option<()> {
     (unsafe { raw::cuEventRecord(event, stream) }? == SUCCESS).then_some(())
 }
 
+fn happens_soon(event: u64, scale: Scale) -> bool {
+    let deadline = clock::now() + LONGEST_WAIT_US * scale.microsecond;
+    let mut tries = std::iter::repeat_with(clock::now).take_while(|now| *now < deadline);
+    let has_happened = || driver::event_status(event) == Some(SUCCESS);
+    driver::relaxed(|| tries.any(|_| has_happened()) || has_happened())
+}
+
+/// Records the first event, and says whether the stream is idle.
+///
+/// On an idle stream, the host's time in the record after it has submitted would count as the work's,
+/// and cold caches or an interrupt make that long. So the event is recorded again, and once more if
+/// that was much slower. A repeat waits for the one before, which it would otherwise queue behind.
+fn record_start(gpu: &Gpu, event: u64, stream: u64, scale: Scale) -> Option<bool> {
+    let is_idle = gpu.may_ask() && driver::relaxed(|| driver::is_stream_idle(stream));
+    let timed_record = || {
+        let before = clock::now();
+        record(event, stream).map(|()| clock::now().saturating_sub(before))
+    };
+    let (mut earlier, mut latest) = (0, timed_record()?);
+    for _ in 0..MOST_REPEATS {
+        if !is_idle || latest < 2 * earlier {
+            break;
+        }
+        if !happens_soon(event, scale) {
+            return Some(false);
+        }
+        (earlier, latest) = (latest, timed_record()?);
+    }
+    Some(is_idle)
+}
+
 impl Open {
-    pub fn new(gpu: &Gpu, context: u64, stream: u64, is_transfer: bool) -> Option<Self> {
+    pub fn new(
+        gpu: &Gpu,
+        scale: Scale,
+        context: u64,
+        stream: u64,
+        is_transfer: bool,
+    ) -> Option<Self> {
         let began = clock::now();
         let preemptions =
             (is_transfer || gpu.launches_block.get() != 0).then(os::thread::preemptions);
         let (generation, [start, end]) = gpu.take_events(context)?;
-        let was_idle = gpu.may_ask() && driver::relaxed(|| driver::is_stream_idle(stream));
-        if record(start, stream).is_none() {
+        let Some(was_idle) = record_start(gpu, start, stream, scale) else {
             gpu.give_back(generation, context, &[start, end]);
             return None;
-        }
+        };
         Some(Self {
             context,
             generation,

@@ -18,6 +18,10 @@ pub fn is_wddm() -> bool {
     *SCENARIO == "wddm-batching"
 }
 
+pub fn has_cold_core() -> bool {
+    *SCENARIO == "cold-core"
+}
+
 /// How many times longer a kernel takes than it would.
 pub fn slowdown() -> u64 {
     if ["gpu-throttled", "gpu-contention"].contains(&SCENARIO.as_str()) { 2 } else { 1 }

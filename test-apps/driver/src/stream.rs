@@ -13,6 +13,8 @@ pub const PER_THREAD: Handle = 2;
 const SPIN_NS: u64 = if cfg!(windows) { 2_000_000 } else { 200_000 };
 /// From the end of the work until a waiting host knows.
 const WAKE_NS: u64 = 5000;
+/// On a cold core, recording an event after a pause this long goes on for as long once it is submitted.
+const COLD_NS: u64 = 1_000_000;
 const GLOBAL_MODE: u32 = 0;
 
 pub struct Stream {
@@ -36,6 +38,7 @@ pub struct Event {
 
 thread_local! {
     static CAPTURE_MODE: Cell<u32> = const { Cell::new(GLOBAL_MODE) };
+    static LAST_RECORDED: Cell<u64> = const { Cell::new(0) };
 }
 
 impl Stream {
@@ -74,6 +77,13 @@ pub fn synchronize(until: impl FnOnce(&mut State) -> Result<u64>) -> Result {
     let deadline = until(&mut *state::in_context()?)?;
     wait_until(if deadline == 0 { 0 } else { deadline + WAKE_NS });
     state::in_context().map(drop)
+}
+
+fn finish_recording() {
+    if scenario::has_cold_core() {
+        take(if now() - LAST_RECORDED.get() > COLD_NS { COLD_NS } else { 0 });
+        LAST_RECORDED.set(now());
+    }
 }
 
 fn ready(at: u64) -> Result {
@@ -158,6 +168,7 @@ exports! {
         let stream = state.stream(stream)?;
         let at = stream.occupy(0);
         stream.held.iter_mut().for_each(|(_, events)| events.push(event));
+        finish_recording();
         state.events.get(event).map(|event| event.at = Some(at))
     }
 
