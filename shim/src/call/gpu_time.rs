@@ -6,12 +6,12 @@
 use super::arguments::{self, Launched};
 use super::decoder::remember;
 use super::frame::Frame;
-use super::gates::{self, Gates};
+use super::gates::{self, GATE_BITS, Gates};
 use super::sampling::Random;
 use super::thread::Thread;
 use super::work::{Work, actual_stream};
 use crate::cpu::clock;
-use crate::gpu::bracket::{Open, Target};
+use crate::gpu::bracket::{BRACKET_NS, Open, Target};
 use crate::{cold, driver, hooks};
 use cuwhy_format::api::{Kind, LaunchForm, Size, Variant};
 use cuwhy_format::event::Detail;
@@ -21,8 +21,8 @@ use rustc_hash::FxHashMap;
 /// Sampling may take one part in this many of the time, and this much to start with.
 const BUDGET: u64 = 200;
 const FIRST_CREDIT_US: u64 = 5000;
-/// About what a bracket costs the host and the GPU together.
-const BRACKET_NS: f64 = 8000.0;
+/// Only work that has had few brackets may use this, so that earlier work cannot leave it with none.
+const RESERVE_US: u64 = 3000;
 /// A gap is at most this part of the launches so far, so that a short run has samples too.
 const RAMP: u64 = 4;
 /// More samples than these tell little more of a short kernel, or of a steady one.
@@ -40,6 +40,7 @@ struct Plan {
     /// About how many have been launched, and how many the next sample stands for.
     launched: u64,
     weight: u64,
+    brackets: u64,
 }
 
 struct Due {
@@ -52,13 +53,27 @@ struct Due {
 pub struct GpuSampler {
     pub gates: &'static Gates,
     due: Option<Due>,
+    /// A bit for each gate: whether its last work had had its first few brackets.
+    is_familiar: [u64; 1 << GATE_BITS >> 6],
     plans: FxHashMap<Timed, Plan>,
     random: Random,
 }
 
 impl GpuSampler {
     pub fn new(gates: &'static Gates, seed: u64) -> Self {
-        Self { gates, due: None, plans: FxHashMap::default(), random: Random::new(seed) }
+        let (plans, random) = (FxHashMap::default(), Random::new(seed));
+        Self { gates, due: None, is_familiar: [0; _], plans, random }
+    }
+
+    fn credit_us(&self, gate: usize) -> u64 {
+        let is_familiar = self.is_familiar[gate / 64] >> (gate % 64) & 1 != 0;
+        FIRST_CREDIT_US + if is_familiar { 0 } else { RESERVE_US }
+    }
+
+    fn set_gate(&mut self, gate: usize, gap: u64, is_familiar: bool) {
+        self.gates[gate].left.set(gap as i16);
+        let (word, bit) = (&mut self.is_familiar[gate / 64], gate % 64);
+        *word = *word & !(1 << bit) | u64::from(is_familiar) << bit;
     }
 
     #[inline(always)]
@@ -131,8 +146,8 @@ impl Thread {
             return None;
         }
         let elapsed = clock::now().saturating_sub(self.anchor_ticks);
-        let can_afford =
-            live.gpu.spent.get() < elapsed / BUDGET + FIRST_CREDIT_US * self.scale.microsecond;
+        let credit = self.gpu.credit_us(index) * self.scale.microsecond;
+        let can_afford = live.gpu.spent.get() < elapsed / BUDGET + credit;
         // Asks for the queue now, so that the device is known before the first query.
         self.decoder.queue(stream);
         let is_transfer = !matches!(frame.hook.kind, Kind::Launch(_));
@@ -192,7 +207,7 @@ impl Thread {
                 remember(
                     plans,
                     timed,
-                    Plan { timing: trace.timing(timed), launched: 1, weight: 1 },
+                    Plan { timing: trace.timing(timed), launched: 1, weight: 1, brackets: 0 },
                 );
                 Some(())
             });
@@ -208,7 +223,9 @@ impl Thread {
         let mean = mean_gap(&sums, known, is_timed);
         let gap = random.around(mean);
         (plan.launched, plan.weight) = (plan.launched + gap + 1, mean + 1);
-        self.gpu.gates[gate].left.set(gap as i16);
+        plan.brackets += u64::from(is_timed);
+        let is_familiar = plan.brackets >= FEW_SAMPLES as u64;
+        self.gpu.set_gate(gate, gap, is_familiar);
         Some(target)
     }
 }

@@ -15,6 +15,8 @@ use cuwhy_format::timing::{SHORT_NS, Sums, Timing};
 pub const NEEDED: [&str; 4] =
     ["cuEventCreate", "cuEventRecord", "cuEventQuery", "cuEventElapsedTime"];
 
+/// About what a bracket costs the host and the GPU together.
+pub const BRACKET_NS: f64 = 8000.0;
 const BUSY_STEPS: f64 = 2.4;
 /// With `CUDA_LAUNCH_BLOCKING` the second event is recorded only once the host has seen the end.
 const ROUND_TRIP_NS: f64 = 8000.0;
@@ -148,8 +150,9 @@ impl Open {
         let third = third.filter(|event| record(*event, self.stream).is_some()).unwrap_or(0);
         let events = [self.start, self.end, third];
         let cost = (self.opened - self.began) + (clock::now() - returned);
-        // A full queue blocks these calls in place of the program's next.
-        gpu.spent.add_shared(cost.min(USUAL_CALL_NS as u64 / 1000 * scale.microsecond));
+        // A full queue blocks these calls in place of the program's next, which loses nothing.
+        let most_ns = if gpu.may_ask() && !had_started { BRACKET_NS } else { USUAL_CALL_NS };
+        gpu.spent.add_shared(cost.min(most_ns as u64 / 1000 * scale.microsecond));
         let ns = |ticks: u64| ticks as f64 * 1000.0 / scale.microsecond as f64;
         match target().filter(|_| ended.is_some() && !is_spoilt) {
             None => gpu.give_back(self.generation, self.context, &events),
